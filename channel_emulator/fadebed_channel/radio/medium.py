@@ -1,0 +1,55 @@
+"""What the cell asks of one direction of the air."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+
+class Medium(Protocol):
+    """Moves bits for clients, at most one transfer each. Times are emulated microseconds and never go back.
+
+    The outcome does not depend on how time is cut into calls of `advance`.
+    """
+
+    offered_rb_slots: float
+    """RB-slots that have gone by since the medium was built, busy or idle."""
+    used_rb_slots: float
+    """Those of them that carried a transfer."""
+
+    @property
+    def busy(self) -> bool:
+        """Whether any transfer is under way."""
+
+    def start(self, client: int, bits: float, now_us: int, flow: int) -> None:
+        """Begin a transfer. Downlink transfers with one `flow` (a model version) are one broadcast."""
+
+    def stop(self, client: int) -> float:
+        """End a transfer early, and return the bits that were left."""
+
+    def remaining_bits(self, client: int) -> float: ...
+
+    def advance(self, until_us: int) -> tuple[int, list[int]]:
+        """Run to the first instant at which transfers end, or else to `until_us`, and never past it.
+
+        Returns that instant and the clients whose transfers ended at it, in id order. Idle time costs nothing.
+        """
+
+    def quiet_until_us(self, until_us: int) -> int:
+        """An instant, at most `until_us`, before which no transfer ends if none starts or stops.
+
+        It is later than the medium's present, unless a transfer ends at the present or `until_us` is it.
+        """
+
+    def take_airtime_s(self, client: int) -> float:
+        """Seconds of the whole band that the client was given since the last call: RB-slots x slot / RBs."""
+
+    def rates_bps(self, clients: Sequence[int], now_us: int) -> list[float]:
+        """What each would get at this instant, fading included, with the cell to itself. Changes no state."""
+
+    def mean_rate_bps(self, client: int, now_us: int) -> float:
+        """The same, averaged over fading. Infinite on an ideal link."""
+
+    def snr_db(self, client: int, now_us: int) -> float:
+        """Mean SNR on an RB. NaN where the model has none."""
+
+    def take_slots(self) -> list[tuple[int, int, int, float]]:
+        """With `record.slots`: (slot start in us, RB, client, bits) of each RB given since the last call."""

@@ -1,0 +1,1 @@
+"""A testbed for federated learning over a fading radio cell."""

@@ -1,0 +1,1 @@
+"""What the server, the emulator and the clients share."""

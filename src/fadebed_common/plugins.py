@@ -1,0 +1,89 @@
+"""Loading the operator's own tasks, policies, aggregation rules and allocators.
+
+A plug-in is named `file.py`, `file.py:Class` or `package.module:Class`.
+"""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+from zlib import crc32
+
+from fadebed_common.errors import FadebedError, InputError, suggest
+
+T = TypeVar("T")
+
+
+def is_plugin(name: str) -> bool:
+    return ":" in name or name.endswith(".py")
+
+
+def anchor(name: str, folder: Path) -> str:
+    """The same name, with a relative file taken to be in `folder`."""
+    source, colon, attribute = name.partition(":")
+    return f"{(folder / source).resolve()}{colon}{attribute}" if source.endswith(".py") else name
+
+
+@contextmanager
+def blame(kind: str, name: str, error_type: type[FadebedError] = FadebedError) -> Iterator[None]:
+    """Turn whatever is raised inside into an error that names the plug-in and the line."""
+    try:
+        yield
+    except FadebedError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = ([f for f in frames if name.startswith(f.filename)] or frames)[-1]
+        raise error_type(
+            f"{kind} '{name}' raised {type(error).__name__}: {error} "
+            f"({Path(frame.filename).name}, line {frame.lineno})"
+        ) from error
+
+
+def find(kind: str, name: str, base: type[T]) -> type[T]:
+    """The subclass of `base` that `name` stands for."""
+    source, _, attribute = name.partition(":")
+    if source.endswith(".py") and not Path(source).is_file():
+        raise InputError(f"{kind} '{name}': there is no file {source}")
+    with blame(kind, name, InputError):
+        module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
+    classes = {k: v for k, v in vars(module).items() if isinstance(v, type) and issubclass(v, base)}
+    own = [key for key, value in classes.items() if value.__module__ == module.__name__]
+    if not attribute and len(own) != 1:
+        raise InputError(
+            f"{kind} '{name}' defines {len(own)} subclasses of {base.__name__}. Name one, as in file.py:Class."
+        )
+    attribute = attribute or own[0]
+    if attribute not in classes:
+        hint = suggest(attribute, own) if own else ""
+        raise InputError(f"{kind} '{name}': no subclass of {base.__name__} is called '{attribute}'. {hint}")
+    return classes[attribute]
+
+
+def build(kind: str, name: str, base: type[T], table: Mapping[str, Any], **arguments: Any) -> T:
+    """An instance of a plug-in, or of a built-in from `table`: a class, or its name if slow to import."""
+    entry = table.get(name, name)
+    cls = find(kind, entry, base) if isinstance(entry, str) else entry
+    try:
+        inspect.signature(cls).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"{kind} '{name}': {error}") from None
+    with blame(kind, name, InputError):
+        return cls(**arguments)
+
+
+@cache
+def _import_file(path: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"fadebed_plugin_{crc32(path.encode()):08x}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(Path(path).parent))  # so that it can import its neighbours
+    spec.loader.exec_module(module)
+    return module

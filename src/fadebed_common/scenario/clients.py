@@ -1,0 +1,133 @@
+"""Settings of the clients: how they train, how fast they are, and what goes wrong with them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fadebed_common.scenario.base import Choice, PositiveSeconds, Seconds, Section, refuse
+
+JobTimes = Annotated[list[Seconds], Field(min_length=1)]
+Watts = Annotated[float, Field(ge=0, le=1e6)]
+PowerDbm = Annotated[float, Field(ge=-50, le=70)]
+Slowdown = Annotated[float, Field(ge=1, le=1e6)]
+
+
+class Training(Section):
+    """One job. Each starts a fresh optimiser."""
+
+    optimizer: Literal["adam", "sgd"] = "adam"
+    """The clients' optimiser."""
+    learning_rate: float = Field(0.0005, gt=0, le=1000)
+    """Its step."""
+    batch_size: int = Field(10, ge=1, le=10**9)
+    """Samples a step."""
+    epochs: int = Field(1, ge=1, le=100_000)
+    """Passes over the client's data."""
+    proximal_mu: float = Field(0, ge=0, le=1e6)
+    """FedProx: adds `mu / 2 * |w - base|^2` to the loss."""
+
+
+class NoCompression(Section):
+    """Send the weights as they are."""
+
+    name: Literal["none"] = "none"
+
+
+class Half(Section):
+    """Send the change in half precision."""
+
+    name: Literal["half"] = "half"
+
+
+class Int8(Section):
+    """Send the change in 8 bits a value, with one scale a tensor."""
+
+    name: Literal["int8"] = "int8"
+
+
+class TopK(Section):
+    """Send the largest changes, and carry the rest over to the next job."""
+
+    name: Literal["top_k"] = "top_k"
+    fraction: float = Field(0.1, gt=0, le=1)
+    """Share of each tensor's values that is sent, at 8 bytes each."""
+
+
+CompressionSpec = Annotated[NoCompression | Half | Int8 | TopK, Choice("name")]
+
+
+class DeviceClass(Section):
+    """A kind of device. What it leaves out comes from `devices`."""
+
+    name: str = Field(pattern=r"^\w[\w .-]{0,39}$")
+    """Its label in records and reports."""
+    count: int = Field(ge=1, le=1_000_000)
+    """Consecutive client ids of this kind. The classes repeat when there are more clients."""
+    seconds: Seconds | None = None
+    """Nominal time of a job."""
+    slowdown: Slowdown | None = None
+    """As `devices.slowdown`."""
+    power_dbm: PowerDbm | None = None
+    """As `devices.power_dbm`."""
+    compute_w: Watts | None = None
+    """As `devices.compute_w`."""
+    radio_w: Watts | None = None
+    """As `devices.radio_w`."""
+
+
+class Devices(Section):
+    """How long a job takes, and what it costs."""
+
+    compute: Literal["modelled", "measured"] = "modelled"
+    """Take a job's duration from these settings, or from the real training."""
+    jitter: float = Field(0.1, ge=0, le=3)
+    """Modelled: standard deviation of the logarithm of a job's true time, whose mean is the nominal time."""
+    seconds: Seconds | Annotated[list[Seconds | JobTimes], Field(min_length=1)] | None = None
+    """Modelled: one nominal time for all, a list by client (which repeats), or lists by client and job (whose
+    last entry repeats). By default each client draws one, log-uniform from 1 to 5 s."""
+    slowdown: Slowdown = 1
+    """Multiplies every job's time, modelled or measured."""
+    power_dbm: PowerDbm = 20
+    """Transmit power on the uplink, over the whole band."""
+    compute_w: Watts = 2
+    """Power drawn while training."""
+    radio_w: Watts = 0.1
+    """Power drawn throughout an upload, besides what is radiated."""
+    classes: list[DeviceClass] = Field([], max_length=1000)
+    """Kinds of device, given to the clients in id order."""
+
+
+class Fault(Section):
+    """Something that goes wrong on purpose, at an emulated time."""
+
+    kind: Literal["leave", "outage", "slowdown", "corrupt"]
+    """The client goes away, its links carry nothing, it trains more slowly, or its updates are damaged."""
+    client: Annotated[int, Field(ge=0)] | Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
+    """One id, or a list."""
+    at_s: Seconds
+    """When it begins."""
+    for_s: PositiveSeconds | None = None
+    """How long it lasts. By default, to the end of the run."""
+    factor: float | None = Field(None, ge=-1e30, le=1e30)
+    """`slowdown`: how many times slower. `corrupt`: multiply the update by this, instead of making it NaN."""
+
+    @model_validator(mode="after")
+    def _factor_fits_kind(self) -> Self:
+        if self.kind == "slowdown" and not 1 <= (self.factor or 0) <= 1e6:
+            raise refuse("factor", "a slowdown needs a factor from 1 to 1,000,000")
+        if self.kind in ("leave", "outage") and self.factor is not None:
+            raise refuse("factor", f"means nothing for `{self.kind}`")
+        return self
+
+    @property
+    def clients(self) -> list[int]:
+        return self.client if isinstance(self.client, list) else [self.client]
+
+
+class Churn(Section):
+    """Clients leave at random, and return."""
+
+    rate_per_s: float = Field(gt=0, le=1000)
+    """Departures a second of each client that is present."""
+    away_s: PositiveSeconds = 10
+    """Mean time away. Both times are exponential."""

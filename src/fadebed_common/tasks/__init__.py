@@ -1,0 +1,67 @@
+"""What is learned: a model, each client's data, and an evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from fadebed_common import plugins
+
+if TYPE_CHECKING:
+    import torch
+
+    from fadebed_common.scenario import Scenario
+
+TASKS = {
+    "d2d": "fadebed_common.tasks.d2d.task:D2dTask",
+}
+
+
+@dataclass
+class Task:
+    """Subclass this. Further dataclass fields are filled from the scenario's `task` section.
+
+    Every process builds its own instance, so keep construction cheap and draw all randomness from `seed`.
+    """
+
+    seed: int
+    clients: int
+    """The number of clients at the start. One that joins later has an id at or above it."""
+
+    stackable: ClassVar[bool] = False
+    """Promises that `data` is thread-safe and that the model has neither buffers nor randomness. A simulation
+    then trains many clients at once."""
+
+    def model(self) -> torch.nn.Module:
+        """A new model. torch is seeded before the call."""
+        raise NotImplementedError("a task needs a `model` method")
+
+    def data(self, client: int) -> Any:
+        """One client's `(inputs, targets)` as arrays or tensors, or a torch Dataset of such pairs."""
+        raise NotImplementedError("a task needs a `data` method")
+
+    def evaluate(self, model: torch.nn.Module) -> dict[str, float]:
+        """Metrics by name. It runs at the server, in eval mode and without gradients."""
+        raise NotImplementedError("a task needs an `evaluate` method")
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """The mean loss of a batch: cross-entropy, unless overridden."""
+        from torch.nn.functional import cross_entropy
+
+        return cross_entropy(outputs, targets)
+
+    def notes(self) -> dict[str, Any]:
+        """Facts for `summary.json` that explain the metrics."""
+        return {}
+
+    def preload(self) -> None:
+        """Load what all clients can share, before local clients are forked. It must start no thread."""
+
+
+def build_task(scenario: Scenario) -> Task | None:
+    """The task of a resolved scenario, or None for timing only, which needs no torch."""
+    spec = scenario.task
+    if spec.name == "none":
+        return None
+    fixed = {"seed": scenario.seed, "clients": scenario.client_count}
+    return plugins.build("task", spec.name, Task, TASKS, **spec.options() | fixed)
