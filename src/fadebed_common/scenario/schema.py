@@ -16,7 +16,7 @@ ROUNDS_TO_REACH_TARGET = 2000
 
 
 def _defaults() -> Any:
-    return Field(default={}, validate_default=True)
+    return Field(default={})
 
 
 class Until(Section):

@@ -1,0 +1,3 @@
+from fadebed.cli import main
+
+main()

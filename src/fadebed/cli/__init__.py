@@ -1,0 +1,23 @@
+"""The command line. Commands import what they need when they run, so that help and errors come quickly."""
+
+import sys
+
+import typer
+
+from fadebed_common.errors import FadebedError
+
+app = typer.Typer(
+    help="A testbed for federated learning over a fading radio cell.\n\nExample: fadebed run --clients 5",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fadebed")
+    except FadebedError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
