@@ -21,10 +21,22 @@ class D2d(Section):
     """What a pair knows when it decides."""
 
 
+class Digits(Section):
+    """Handwritten digits, divided among the clients. It needs scikit-learn."""
+
+    name: Literal["digits"] = "digits"
+    partition: Literal["iid", "dirichlet", "shards"] = "iid"
+    """Deal the images at random, by uneven shares of each class, or in runs of one class."""
+    alpha: float = Field(0.5, ge=1e-3, le=1e6)
+    """`dirichlet`: the smaller it is, the more the clients differ."""
+    shards: int = Field(2, ge=1, le=1000)
+    """`shards`: runs that each client gets, and so about the number of classes that it sees."""
+
+
 class NoTask(Section):
     """Timing only: a 15,008-byte model travels, and nothing is trained."""
 
     name: Literal["none"] = "none"
 
 
-TaskSpec = Annotated[D2d | NoTask | Plugin, Choice("name")]
+TaskSpec = Annotated[D2d | Digits | NoTask | Plugin, Choice("name")]

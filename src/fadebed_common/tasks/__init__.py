@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 TASKS = {
     "d2d": "fadebed_common.tasks.d2d.task:D2dTask",
+    "digits": "fadebed_common.tasks.digits:DigitsTask",
 }
 
 
