@@ -3,6 +3,7 @@
 MAX_CLIENTS = 100_000  # in a simulation
 MAX_CONNECTIONS = 1_000  # over gRPC
 MAX_RESOURCE_BLOCKS = 275
+MAX_PAIRS = 200  # in a D2D layout
 MAX_MODEL_BYTES = 2_000_000_000
 MAX_FRAME_BYTES = 4_000_000  # one gRPC message from a client; models travel in many
 MAX_SAMPLES = 1_000_000_000  # at one client

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from fadebed.cli import scheduling
 from fadebed_common.errors import FadebedError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(scheduling.schedule)
+app.command()(scheduling.label)
 
 
 def main() -> None:

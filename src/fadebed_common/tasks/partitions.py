@@ -1,4 +1,4 @@
-"""Ways to divide a labelled data set among clients. Each gives every sample to one part, and no part is empty.
+"""Ways to divide a labelled data set among clients. Every sample goes to one part, and no part is empty.
 
 `parts` must not exceed the number of samples.
 """
@@ -12,7 +12,7 @@ def iid(labels: np.ndarray, parts: int, rng: np.random.Generator) -> list[np.nda
 
 
 def dirichlet(labels: np.ndarray, parts: int, rng: np.random.Generator, alpha: float) -> list[np.ndarray]:
-    """Each class is divided in shares drawn from Dirichlet(alpha). An empty part takes one from the largest."""
+    """Each class's shares are drawn from Dirichlet(alpha). An empty part takes one from the largest."""
     owner = np.empty(len(labels), np.int64)
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
@@ -23,7 +23,7 @@ def dirichlet(labels: np.ndarray, parts: int, rng: np.random.Generator, alpha: f
 
 
 def shards(labels: np.ndarray, parts: int, rng: np.random.Generator, each: int) -> list[np.ndarray]:
-    """Sort by label, cut into equal shards, and deal `each` to every part, or as many as there are samples for."""
+    """Sort by label, cut into equal shards, and deal `each` to every part, or as many as there can be."""
     each = min(each, len(labels) // parts)
     cut = np.array_split(np.lexsort((rng.random(len(labels)), labels)), parts * each)
     hands = rng.permutation(parts * each).reshape(parts, each)

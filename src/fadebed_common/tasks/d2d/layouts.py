@@ -8,14 +8,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fadebed_common.scenario.tasks import NOISE_DBM, POWER_DBM
+
 EDGE_M = 500
 PAIR_DISTANCE_M = (2, 65)
-POWER_DBM = 20.0
-NOISE_DBM = float(-174 + 10 * np.log10(5e6))
 LOSS_AT_1_M_DB = 148 - 40 * 3
 SNR_AT_1_M = 10 ** ((POWER_DBM - LOSS_AT_1_M_DB - NOISE_DBM) / 10)
 
-GAINS_IN_A_CHUNK = 2**18
+GAINS_IN_A_CHUNK = 2**16
 
 
 def draw(rng: np.random.Generator, count: int, pairs: int) -> np.ndarray:
@@ -30,6 +30,11 @@ def draw(rng: np.random.Generator, count: int, pairs: int) -> np.ndarray:
     snr *= SNR_AT_1_M
     snr /= squared_m2 * squared_m2
     return snr
+
+
+def splice(snr: np.ndarray, pair: int, rows: np.ndarray) -> None:
+    """Make `rows`, whose first column is the direct gain, that pair's rows in these layouts."""
+    snr[:, pair] = np.roll(rows, pair, axis=1)
 
 
 def chunks(count: int, pairs: int) -> Iterator[slice]:

@@ -6,62 +6,68 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch.nn import Linear, ReLU, Sequential
 
+from fadebed_common.scenario.tasks import EXCHANGES
 from fadebed_common.seeds import stream
 from fadebed_common.tasks import Task
-from fadebed_common.tasks.d2d import layouts
-from fadebed_common.tasks.d2d.rates import Links
-from fadebed_common.tasks.d2d.search import STRONG, search
+from fadebed_common.tasks.d2d.beacons import signalling
+from fadebed_common.tasks.d2d.csi import Beacons, OwnRow, knowledge
+from fadebed_common.tasks.d2d.reference import TEST_LAYOUTS, Reference, held_out, reference_name
+from fadebed_common.tasks.d2d.samples import draw_samples, measured_rows
 
-
-def _inputs(snr: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.concatenate([np.einsum("nll->nl", snr)[..., None], snr], -1)) / 100
+HIDDEN = 50
+ROWS_IN_A_BATCH = 2048  # the hidden layers then stay in the processor's cache
 
 
 @dataclass
 class D2dTask(Task):
+    """The fields are those of the scenario's `task` section."""
+
     pairs: int = 20
     samples: int = 2000
     csi: str = "own_row"
+    exchanges: int = EXCHANGES
+    measured: str | list[str] | None = None
+    units: str | None = None
 
     stackable: ClassVar[bool] = True
 
+    def __post_init__(self) -> None:
+        self.knows: OwnRow | Beacons = knowledge(self.csi, self.pairs, self.exchanges)
+        self._files = [self.measured] if isinstance(self.measured, str) else self.measured or []
+        self._rows: dict[str, np.ndarray] = {}
+
     def model(self) -> torch.nn.Module:
-        nn = torch.nn
-        return nn.Sequential(
-            nn.Linear(self.pairs + 1, 50), nn.ReLU(), nn.Linear(50, 50), nn.ReLU(), nn.Linear(50, 2)
+        """Its two outputs are the logits of off and on."""
+        return Sequential(
+            Linear(self.knows.width, HIDDEN), ReLU(), Linear(HIDDEN, HIDDEN), ReLU(), Linear(HIDDEN, 2)
         )
 
     def data(self, client: int) -> tuple[np.ndarray, np.ndarray]:
-        rng, pair = stream(self.seed, "d2d layouts", client), client % self.pairs
-        inputs, targets = [], []
-        for chunk in layouts.chunks(self.samples, self.pairs):
-            snr = layouts.draw(rng, chunk.stop - chunk.start, self.pairs)
-            inputs.append(_inputs(snr)[:, pair].copy())
-            targets.append(search(snr)[:, pair])
-        return np.concatenate(inputs), np.concatenate(targets).astype(np.int64)
-
-    @cached_property
-    def _test(self) -> tuple[Links, torch.Tensor, np.ndarray]:
-        from fadebed_common.tasks.d2d.exact import optimum
-
-        snr = layouts.draw(stream(self.seed, "d2d test"), 1000, self.pairs)
-        return (
-            Links.of(snr),
-            torch.from_numpy(_inputs(snr)),
-            optimum(snr) if self.pairs <= 30 else search(snr, STRONG),
-        )
+        rows = self._read(self._files[client % len(self._files)]) if self._files else None
+        rng = stream(self.seed, "d2d layouts", client)
+        return draw_samples(rng, self.samples, self.pairs, client % self.pairs, self.knows, rows)
 
     def evaluate(self, model: torch.nn.Module) -> dict[str, float]:
-        links, inputs, best = self._test
-        outputs = model(inputs).numpy()
-        on = outputs[..., 1] > outputs[..., 0]
-        rate = float(links.sum_rates(on).mean())
-        return {
-            "accuracy": float((on == best).mean()),
-            "sum_rate": rate,
-            "sum_rate_ratio": rate / float(links.sum_rates(best).mean()),
-        }
+        reference, inputs = self._test
+        off, on = torch.cat([model(batch) for batch in inputs.split(ROWS_IN_A_BATCH)]).unbind(1)
+        return reference.score((on > off).numpy().reshape(-1, self.pairs))
 
     def notes(self) -> dict[str, Any]:
-        return {"reference": "exact optimum" if self.pairs <= 30 else "strong search"}
+        notes = {"reference": reference_name(self.pairs), "simulated_test_layouts": TEST_LAYOUTS}
+        return notes | (signalling(self.exchanges) if self.csi == "beacons" else {})
+
+    def preload(self) -> None:
+        for path in self._files:
+            self._read(path)
+
+    def _read(self, path: str) -> np.ndarray:
+        if path not in self._rows:
+            self._rows[path] = measured_rows(path, str(self.units), self.pairs)
+        return self._rows[path]
+
+    @cached_property
+    def _test(self) -> tuple[Reference, torch.Tensor]:
+        reference = held_out(self.seed, self.pairs)
+        return reference, torch.from_numpy(self.knows.of_all(reference.snr)).flatten(0, 1)

@@ -1,0 +1,136 @@
+"""`schedule` and `label`: on or off for users' own channel gains."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fadebed_common.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from fadebed.scheduler import Gains
+
+GainsArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="GAINS",
+        help="A CSV or .npy file. Row l, column k is the channel from transmitter l to receiver k. "
+        "Several matrices go one below another, or along the first axis.",
+    ),
+]
+UnitsOption = Annotated[
+    str,
+    typer.Option(
+        "--units",
+        metavar="UNITS",
+        help="snr or snr_db (received power over noise), gain or gain_db (power gain), or loss_db.",
+    ),
+]
+PowerOption = Annotated[
+    float | None, typer.Option(help="Transmit power, for a gain or a loss. By default 20.")
+]
+NoiseOption = Annotated[
+    float | None, typer.Option(help="Noise power, for a gain or a loss. By default -107.")
+]
+FileOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A new CSV or .npy file. By default, print CSV.")
+]
+
+
+def schedule(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a D2D run.")],
+    gains: GainsArgument,
+    units: UnitsOption,
+    pair: Annotated[
+        int | None,
+        typer.Option(
+            help="The file holds only this pair's rows. It is also the direct gain's column, from 0."
+        ),
+    ] = None,
+    power_dbm: PowerOption = None,
+    noise_dbm: NoiseOption = None,
+    out: FileOption = None,
+) -> None:
+    """Decide which pairs transmit, with a run's model.
+
+    Example: fadebed schedule runs/first gains.csv --units gain_db
+    """
+    from fadebed.scheduler import Scheduler
+
+    scheduler = Scheduler.load(run)
+    channels = _read(gains, units, power_dbm, noise_dbm, out)
+    if pair is None:
+        _write_schedules(channels, scheduler.decide(channels), out)
+    else:
+        _write(scheduler.decide_pair(channels, pair)[:, None], [pair], None, out)
+
+
+def label(
+    gains: GainsArgument,
+    units: UnitsOption,
+    exact: Annotated[bool, typer.Option("--exact", help="Find the exact optimum. Up to 30 pairs.")] = False,
+    power_dbm: PowerOption = None,
+    noise_dbm: NoiseOption = None,
+    out: FileOption = None,
+) -> None:
+    """Find the best schedule for whole gain matrices, by search.
+
+    Example: fadebed label gains.npy --units snr_db --out labels.csv
+    """
+    from fadebed import scheduler
+
+    channels = _read(gains, units, power_dbm, noise_dbm, out)
+    _write_schedules(channels, scheduler.label(channels, exact=exact), out)
+
+
+def _read(
+    path: Path, units: str, power_dbm: float | None, noise_dbm: float | None, out: Path | None
+) -> "Gains":
+    """It also refuses an `out` that exists, before any work is done."""
+    from fadebed.scheduler import Gains
+
+    if out and out.exists():
+        raise InputError(f"{out} exists. Remove it, or choose another --out.")
+    given = {"power_dbm": power_dbm, "noise_dbm": noise_dbm}
+    levels = {name: level for name, level in given.items() if level is not None}
+    if levels and units.strip().lower().startswith("snr"):
+        raise InputError(
+            "an SNR already includes the power and the noise. Leave out --power-dbm and --noise-dbm."
+        )
+    return Gains(path, units, **levels)
+
+
+def _write_schedules(gains: "Gains", on: "np.ndarray", out: Path | None) -> None:
+    from fadebed.scheduler import sum_rate
+
+    rates = sum_rate(gains, on)
+    _write(on, list(range(gains.pairs)), rates, out)
+    print(
+        f"Layouts: {len(on):,}. Pairs: {gains.pairs}. Mean sum rate: {rates.mean():.2f} b/s/Hz.",
+        file=sys.stderr,
+    )
+
+
+def _write(on: "np.ndarray", pairs: list[int], rates: "np.ndarray | None", out: Path | None) -> None:
+    import numpy as np
+
+    content = io.BytesIO()
+    if out and out.suffix.lower() == ".npy":
+        np.save(content, on)
+    else:
+        names, formats, table = [f"pair_{pair}" for pair in pairs], ["%d"] * len(pairs), on
+        if rates is not None:
+            names, formats, table = [*names, "sum_rate"], [*formats, "%.4f"], np.column_stack([on, rates])
+        np.savetxt(content, table, formats, delimiter=",", header=",".join(names), comments="")
+    if out is None:
+        sys.stdout.write(content.getvalue().decode())
+        return
+    try:
+        with out.open("xb") as file:
+            file.write(content.getbuffer())
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from None
