@@ -1,0 +1,93 @@
+"""The poster's allocator: maximise `min_i sum_j bits_ij x_ij / remaining_i`, the least progress in the slot.
+
+That integer program is too slow for a slot, so a greedy pass is followed by a local search. `work` holds each
+client's progress.
+"""
+
+import math
+
+import numpy as np
+
+from fadebed_channel.allocators import NOBODY
+from fadebed_channel.radio.kernel import kernel
+
+ENOUGH = 1 - 1e-9  # the progress that finishes an upload
+
+
+@kernel
+def _furthest_behind(offers: np.ndarray) -> int:
+    behind, least = 0, math.inf
+    for row in range(len(offers)):
+        if offers[row].work < least:
+            behind, least = row, offers[row].work
+    return behind
+
+
+@kernel
+def _deal(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> None:
+    """Whoever is furthest behind takes its best free RB."""
+    left = len(owners)
+    while left:
+        row = _furthest_behind(offers)
+        if offers[row].work >= ENOUGH:
+            return
+        best, most = NOBODY, 0.0
+        for rb in range(len(owners)):
+            if bits[row, rb] > most and owners[rb] == NOBODY:
+                best, most = rb, bits[row, rb]
+        if best == NOBODY:
+            offers[row].work += 2  # out of the deal: no free RB is of use to it
+        else:
+            owners[best] = row
+            offers[row].work += most / offers[row].remaining_bits
+            left -= 1
+
+
+@kernel
+def _improve(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> bool:
+    """Make the move or swap of an RB that most raises the client furthest behind, and sinks nobody as low."""
+    row = _furthest_behind(offers)
+    own = offers[row]
+    if own.work >= ENOUGH:
+        return False
+    best, taken, returned = own.work * (1 + 1e-9), NOBODY, NOBODY
+    for give in range(NOBODY, len(owners)):
+        if give != NOBODY and owners[give] != row:
+            continue
+        kept = own.work * own.remaining_bits - (bits[row, give] if give != NOBODY else 0.0)
+        for take in range(len(owners)):
+            other = owners[take]
+            if kept + bits[row, take] <= best * own.remaining_bits or other == row or other == NOBODY:
+                continue
+            gained = bits[other, give] if give != NOBODY else 0.0
+            theirs = offers[other].work + (gained - bits[other, take]) / offers[other].remaining_bits
+            if theirs > best and (gained > 0 or give == NOBODY):
+                best = min(theirs, (kept + bits[row, take]) / own.remaining_bits)
+                taken, returned = take, give
+    if taken == NOBODY:
+        return False
+    other = owners[taken]
+    _hand_over(bits, offers, owners, taken, row)
+    if returned != NOBODY:
+        _hand_over(bits, offers, owners, returned, other)
+    return True
+
+
+@kernel
+def _hand_over(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray, rb: int, row: int) -> None:
+    old, owners[rb] = owners[rb], row
+    offers[old].work -= bits[old, rb] / offers[old].remaining_bits
+    offers[row].work += bits[row, rb] / offers[row].remaining_bits
+
+
+@kernel
+def max_min(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> None:
+    _deal(bits, offers, owners)
+    for row in range(len(offers)):
+        offers[row].work = 0.0
+    for rb in range(len(owners)):
+        if owners[rb] != NOBODY:
+            offers[owners[rb]].work += bits[owners[rb], rb] / offers[owners[rb]].remaining_bits
+    for _ in range(4 * len(owners)):
+        if not _improve(bits, offers, owners):
+            return
