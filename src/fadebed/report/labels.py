@@ -1,0 +1,27 @@
+"""Short names for settings."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+SHORT_KEYS = {"max_gap": "R"}
+NAMING_KEYS = ("name", "model", "pick", "allocator", "policy", "aggregation", "task")
+
+
+def describe(key: str, value: Any) -> str:
+    """`wos R=2`, `max_min` or `uplink.resource_blocks=15`."""
+    last = key.rpartition(".")[2]
+    if isinstance(value, Mapping):
+        words = [describe(inner, item) for inner, item in value.items() if item is not None]
+        return " ".join(words if last in NAMING_KEYS else [key, *words])
+    if last in NAMING_KEYS and isinstance(value, str):
+        return _text(value)
+    return f"{SHORT_KEYS.get(last, key)}={_text(value)}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{' '.join(map(_text, value))}]"
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return PurePath(value).name if isinstance(value, str) and PurePath(value).is_absolute() else str(value)

@@ -1,0 +1,112 @@
+"""A run's folder, read back as tables."""
+
+import io
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fadebed_common.errors import InputError
+from fadebed_common.scenario import Scenario, load, yaml_text
+
+FORMAT_VERSION = 1
+TEXT_COLUMNS = ("device", "status", "kind", "detail")
+ROUND_COLUMNS = (
+    *("round", "start_s", "end_s", "cutoff_s", "clients", "max_gap", "wall_start_s", "wall_end_s"),
+    *("held_s", "lag_max_s", "uplink_use", "downlink_use"),
+)
+STAGE_COLUMNS = ("download_start_s", "train_start_s", "train_end_s", "upload_start_s", "upload_end_s")
+UPDATE_COLUMNS = (
+    *("round", "client", "job", "device", "gap", "status", *STAGE_COLUMNS),
+    *("samples", "bytes", "download_bytes", "snr_db", "airtime_s", "compute_j", "transmit_j"),
+)
+EVENT_COLUMNS = ("time_s", "round", "kind", "client", "detail")
+
+
+class Run:
+    """One run, finished or not. Each table is read when it is first asked for."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.summary = read_json(self.folder / "summary.json", FORMAT_VERSION)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        return load(self.folder / "scenario.yaml")
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The scenario as plain values, which need none of the files that it names."""
+        path = self.folder / "scenario.yaml"
+        settings = yaml_text.parse(_read(path).decode(errors="replace"), str(path)) if path.exists() else {}
+        return settings if isinstance(settings, dict) else {}
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        return self._table("rounds.csv", ROUND_COLUMNS)
+
+    @cached_property
+    def updates(self) -> pd.DataFrame:
+        return self._table("updates.csv", UPDATE_COLUMNS)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return self._table("events.csv", EVENT_COLUMNS)
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """The task's metrics by emulated time, from the first model's at 0."""
+        values = self.rounds.set_index("end_s").drop(columns=list(ROUND_COLUMNS), errors="ignore")
+        values = values.dropna(how="all")
+        if initial := self.summary.get("initial_metrics"):
+            first = pd.DataFrame([initial], index=[0.0], dtype=float)
+            values = pd.concat([first, values]) if len(values) else first
+        return values.rename_axis("time_s")
+
+    @property
+    def emulated_s(self) -> float:
+        """A killed run's summary is older than its rows."""
+        return float(max([self.summary.get("emulated_s") or 0, *self.rounds["end_s"].tail(1)]))
+
+    def _table(self, name: str, columns: tuple[str, ...]) -> pd.DataFrame:
+        path = self.folder / name
+        data = _read(path) if path.exists() else b""
+        whole_lines = data[: data.rfind(b"\n") + 1] or ",".join(columns).encode()
+        try:
+            table = pd.read_csv(
+                io.BytesIO(whole_lines),
+                dtype=dict.fromkeys(TEXT_COLUMNS, "string"),
+                keep_default_na=False,
+                na_values=["", "nan"],
+            )
+            if missing := [column for column in columns if column not in table]:
+                raise ValueError(f"it has no column '{missing[0]}'")
+            for column in table.columns.difference(TEXT_COLUMNS):
+                table[column] = pd.to_numeric(table[column])
+        except ValueError as error:
+            raise InputError(f"{path} is not as fadebed wrote it: {error}") from None
+        return table
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """One of our own JSON files, which all carry a `format_version`."""
+    try:
+        content = json.loads(_read(path))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if found != version:
+        raise InputError(f"{path} has format_version {found}, but this fadebed reads version {version}")
+    return content
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
