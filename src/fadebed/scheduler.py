@@ -19,7 +19,7 @@ from fadebed_common.errors import InputError
 from fadebed_common.limits import MAX_PAIRS
 from fadebed_common.scenario.tasks import NOISE_DBM, POWER_DBM, D2d
 from fadebed_common.tasks.d2d.csi import Beacons, OwnRow, knowledge
-from fadebed_common.tasks.d2d.gains import read_gains, to_snr
+from fadebed_common.tasks.d2d.gains import by_number, read_gains, to_snr
 from fadebed_common.tasks.d2d.layouts import chunks
 from fadebed_common.tasks.d2d.rates import Links
 from fadebed_common.tasks.d2d.reference import MAX_EXACT_PAIRS, best_schedules
@@ -45,7 +45,7 @@ class Gains:
     ) -> None:
         """`values` is an array, or the path of a CSV or `.npy` file."""
         self.source = str(values) if isinstance(values, str | Path) else "gains"
-        numbers = read_gains(values) if isinstance(values, str | Path) else values
+        numbers = read_gains(values, by_number) if isinstance(values, str | Path) else values
         self.snr = to_snr(numbers, units, power_dbm, noise_dbm, self.source)
         self.pairs = self.snr.shape[-1]
         if self.pairs > MAX_PAIRS:

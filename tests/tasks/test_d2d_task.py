@@ -143,7 +143,7 @@ def test_signalling_is_in_the_notes():
 
 
 def test_clients_train_on_their_measured_rows_completed_by_simulation(tmp_path):
-    (tmp_path / "loud.csv").write_text("direct;a;b\n0,5;90;80\n1,5;91;81\n")
+    (tmp_path / "loud.csv").write_text("a;Direct;b\n90;0,5;80\n91;1,5;81\n")
     np.save(tmp_path / "quiet.npy", [[80.0, -20, -30]])
     (tmp_path / "s.yaml").write_text(
         "task: {pairs: 3, samples: 40, measured: [quiet.npy, loud.csv], units: snr_db}"

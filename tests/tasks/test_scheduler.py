@@ -152,6 +152,7 @@ def test_a_damaged_or_pickled_npy_file_is_refused(tmp_path, content):
     [
         "7,1e4,0\n0,1023,0\n0,0,3\n",
         "\ufeffSurvey\r\n\r\nrx0;rx1;rx2\r\n7,0;10000;0\r\n0;1023;0\r\n0;0;3\r\n",
+        "rx10,rx8,rx9\n0,7,10000\n0,0,1023\n3,0,0\n",
         ",0,1,2\n0,7,10000,0\n1,0,1023,0\n2,0,0,3\n",
     ],
 )

@@ -1,5 +1,7 @@
 """Users' channel gains: from their files and units to linear SNRs."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
@@ -15,13 +17,28 @@ MAX_SNR_DB = 150
 AUDIBLE_SNR_DB = -30
 
 
-def read_gains(path: str | Path) -> np.ndarray:
-    """The numbers in a `.npy` file, or else in a table."""
+def by_number(names: list[str]) -> list[int]:
+    """Columns named as rx0, rx1, ... go in that order, wherever they stand."""
+    parts = [re.fullmatch(r"(\D*)(\d{1,9})(\D*)", name.lower()) for name in names]
+    numbers = [int(part[2]) for part in parts if part]
+    if len(numbers) < len(names) or len({(part[1], part[3]) for part in parts if part}) > 1:
+        return list(range(len(names)))
+    return sorted(range(len(names)), key=numbers.__getitem__)
+
+
+def direct_first(names: list[str]) -> list[int]:
+    """A column whose name starts with `direct` goes first."""
+    return sorted(range(len(names)), key=lambda index: not names[index].lower().startswith("direct"))
+
+
+def read_gains(path: str | Path, order: Callable[[list[str]], list[int]]) -> np.ndarray:
+    """The numbers in a `.npy` file, or else in a table, whose header `order` turns into a column order."""
     path = Path(path)
     if path.suffix.lower() != ".npy":
-        from fadebed_common.tables import read_matrix  # pandas is slow to import
+        from fadebed_common.tables import Table, read_matrix  # pandas is slow to import
 
-        return read_matrix(path)
+        names = [name for name in Table(path).names if name]
+        return read_matrix(path)[:, order(names) or slice(None)]
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES:,} bytes")

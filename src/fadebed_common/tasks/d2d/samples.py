@@ -5,7 +5,7 @@ import numpy as np
 from fadebed_common.errors import InputError
 from fadebed_common.tasks.d2d import layouts
 from fadebed_common.tasks.d2d.csi import Beacons, OwnRow
-from fadebed_common.tasks.d2d.gains import read_gains, to_snr
+from fadebed_common.tasks.d2d.gains import direct_first, read_gains, to_snr
 from fadebed_common.tasks.d2d.search import search
 
 
@@ -31,7 +31,7 @@ def draw_samples(
 
 def measured_rows(path: str, units: str, pairs: int) -> np.ndarray:
     """`snr[row, pairs]`, with the direct gain first."""
-    rows = to_snr(read_gains(path), units, source=path)
+    rows = to_snr(read_gains(path, direct_first), units, source=path)
     if rows.ndim == 3:
         raise InputError(
             f"task.measured: {path} holds whole matrices. Give one pair's rows, direct gain first."
