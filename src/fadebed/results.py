@@ -1,7 +1,6 @@
 """A run's folder, read back as tables."""
 
 import io
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ import pandas as pd
 
 from fadebed_common.errors import InputError
 from fadebed_common.scenario import Scenario, load, yaml_text
+from fadebed_server.folder import read_summary
 
-FORMAT_VERSION = 1
 TEXT_COLUMNS = ("device", "status", "kind", "detail")
 ROUND_COLUMNS = (
     *("round", "start_s", "end_s", "cutoff_s", "clients", "max_gap", "wall_start_s", "wall_end_s"),
@@ -30,7 +29,7 @@ class Run:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self.summary = read_json(self.folder / "summary.json", FORMAT_VERSION)
+        self.summary = read_summary(self.folder)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -91,18 +90,6 @@ class Run:
         except ValueError as error:
             raise InputError(f"{path} is not as fadebed wrote it: {error}") from None
         return table
-
-
-def read_json(path: Path, version: int) -> dict[str, Any]:
-    """One of our own JSON files, which all carry a `format_version`."""
-    try:
-        content = json.loads(_read(path))
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-    found = content.get("format_version") if isinstance(content, dict) else None
-    if found != version:
-        raise InputError(f"{path} has format_version {found}, but this fadebed reads version {version}")
-    return content
 
 
 def _read(path: Path) -> bytes:

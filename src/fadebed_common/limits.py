@@ -12,9 +12,16 @@ MAX_SCENARIO_VALUES = 500_000  # with YAML aliases expanded
 MAX_SCENARIO_DEPTH = 20
 MAX_TABLE_BYTES = 1_000_000_000
 MAX_TABLE_COLUMNS = 50_000
+MAX_SWEEP_RUNS = 10_000
 MAX_SECONDS = 1e9  # any duration in a scenario
+DEAD_BPS = 100.0  # a link slower than this is in outage
 
 
 def max_update_bytes(model_bytes: int) -> int:
     """Room for the costliest encoding, which is an index beside every half-precision value."""
     return 4 * model_bytes + 65_536
+
+
+def job_limit_s(setting_s: float | None, usual_s: float) -> float:
+    """How long a client's real training may take."""
+    return setting_s or max(600.0, 100 * usual_s)

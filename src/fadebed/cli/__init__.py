@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fadebed.cli import scheduling
+from fadebed.cli import comparing, scheduling
 from fadebed_common.errors import FadebedError
 
 app = typer.Typer(
@@ -14,6 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(comparing.sweep)
+app.command()(comparing.report)
+app.command()(comparing.reproduce)
 app.command()(scheduling.schedule)
 app.command()(scheduling.label)
 

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.resources import files
 from numbers import Integral, Real
 from pathlib import Path
@@ -14,7 +14,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fadebed_common.errors import FadebedError
+from fadebed_common.errors import FadebedError, InputError
 
 MAX_ROWS = 200
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "fadebed"}
@@ -101,3 +101,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
     safe = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(as_text))
     safe.rename(columns=as_text).to_csv(path, index=False, float_format="%.10g")
+
+
+def check_free(folder: Path, ours: Collection[str] = ()) -> None:
+    """Refuse a folder in which a page could overwrite something. `ours` names what may be there already."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a new or empty folder.")
+    if any(path.name not in ours for path in folder.glob("[!.]*")):
+        raise InputError(f"{folder} holds other files. Give a new or empty folder.")

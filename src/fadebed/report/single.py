@@ -21,11 +21,14 @@ MAX_METRICS, MAX_SCENARIO_CHARACTERS = 6, 20_000
 def write_run_report(folder: Path, out: Path | None = None, target: Target | None = None) -> Path:
     """Write `report.html` and `clients.csv` into `out`, by default the run's own folder."""
     run = Run(folder)
+    if target:
+        target.check(run.metrics.columns)
     clients = measures.by_client(run)
     totals = measures.totals(run, clients)
     summary = run.summary
+    policy = describe("policy", run.settings.get("policy") or summary.get("policy"))
     page = Page(
-        f"{describe('policy', run.settings.get('policy') or summary.get('policy'))}, {len(clients):,} clients",
+        f"{policy}, {len(clients):,} clients",
         f"Run {summary.get('run_id')} \u00b7 fadebed {summary.get('wiring')} \u00b7 {summary.get('status')}",
     )
     _add_headline(page, run, totals, [target] if target else Target.all_of(run))

@@ -1,11 +1,12 @@
 """Time to a target, and 95% intervals over seeds.
 
 Runs with one seed meet the same places, speeds, fading and data, so two configurations are compared seed by
-seed. Times are positive and skewed, so their intervals are Student's t on logarithms. A run that never reached
-the target is not dropped, which would flatter it: it counts with its length, which is a lower bound, and the
-interval is left open on that side.
+seed. Times are positive and skewed, so their intervals are Student's t on logarithms. A run that never
+reached the target is not dropped, which would flatter it: it counts with its length, which is a lower bound,
+and the interval is left open on that side.
 """
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 from fadebed.results import Run
+from fadebed_common.errors import InputError, suggest
+from fadebed_common.scenario import load
 from fadebed_common.scenario.base import spelling
 
 CONFIDENCE = 0.95
@@ -28,16 +31,32 @@ class Target:
         return f"{self.metric} {self.value:g}"
 
     @classmethod
+    def given(cls, target: Mapping[str, float] | None) -> Self | None:
+        """From `{"accuracy": 0.8}`, which is checked as a scenario's `until` is."""
+        if not target:
+            return None
+        targets = load({"until": dict(target)}).until.targets
+        if len(targets) != 1 or len(target) != 1:
+            raise InputError("The target should be one metric and its value, as in accuracy=0.8.")
+        return cls(*targets.popitem())
+
+    @classmethod
     def all_of(cls, run: Run) -> list[Self]:
         """Those in the run's own `until`."""
         until = run.settings.get("until") or {}
         return [cls(spelling(metric), value) for metric, value in until.items() if metric != "seconds"]
 
+    def check(self, metrics: Collection[str]) -> None:
+        if self.metric not in metrics:
+            hint = suggest(self.metric, metrics) if len(metrics) else "They have none."
+            raise InputError(f"target: these runs have no metric '{self.metric}'. {hint}")
+
     def time_s(self, metrics: pd.DataFrame) -> float | None:
-        """The time of the first evaluation that met the target."""
+        """When a trained model first met the target. The first model can, but only by luck."""
         if self.metric not in metrics:
             return None
-        met = direction(self.metric) * (metrics[self.metric] - self.value) >= 0
+        values = metrics[self.metric].iloc[1:] if 0 in metrics.index else metrics[self.metric]
+        met = direction(self.metric) * (values - self.value) >= 0
         return float(met.idxmax()) if met.any() else None
 
 
@@ -46,8 +65,8 @@ def direction(metric: str) -> int:
     return -1 if metric.endswith(("loss", "error")) else 1
 
 
-def main_metric(metrics: pd.DataFrame) -> str:
-    return "accuracy" if "accuracy" in metrics else metrics.columns[0]
+def main_metric(metrics: Collection[str]) -> str:
+    return "accuracy" if "accuracy" in metrics else next(iter(metrics))
 
 
 class Interval(NamedTuple):

@@ -1,0 +1,1 @@
+"""The two papers' results, computed again. Each module has `reproduce(out, quick)`."""
