@@ -1,7 +1,8 @@
 """The compiled allocators, by name.
 
-Each takes `bits[row, RB]`, the offers (see `radio.queues.OFFER`) and `owners`, which has a place for each free RB
-and comes filled with NOBODY. None gives a client an RB on which it can send nothing.
+Each takes `bits[row, RB]`, the offers (see `radio.queues.OFFER`) and `owners`, which has a place for each
+free RB. Every owner starts as NOBODY, and every offer's `work` as 0. None gives a client an RB on which it
+can send nothing.
 """
 
 import numpy as np
@@ -11,10 +12,15 @@ from fadebed_channel.allocators.max_min import max_min
 from fadebed_channel.allocators.per_block import max_rate, opportunistic, proportional_fair
 from fadebed_channel.allocators.round_robin import round_robin
 from fadebed_channel.radio.kernel import kernel
-from fadebed_common.scenario.radio import ALLOCATORS
 
-CODES = {name: code for code, name in enumerate(ALLOCATORS)}
-MAX_MIN, OPPORTUNISTIC, PROPORTIONAL_FAIR, MAX_RATE, ROUND_ROBIN = CODES.values()
+MAX_MIN, OPPORTUNISTIC, PROPORTIONAL_FAIR, MAX_RATE, ROUND_ROBIN = range(5)
+CODES = {
+    "max_min": MAX_MIN,
+    "opportunistic": OPPORTUNISTIC,
+    "proportional_fair": PROPORTIONAL_FAIR,
+    "max_rate": MAX_RATE,
+    "round_robin": ROUND_ROBIN,
+}
 
 
 @kernel

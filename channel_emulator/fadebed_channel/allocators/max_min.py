@@ -57,7 +57,7 @@ def _improve(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> bool:
         kept = own.work * own.remaining_bits - (bits[row, give] if give != NOBODY else 0.0)
         for take in range(len(owners)):
             other = owners[take]
-            if kept + bits[row, take] <= best * own.remaining_bits or other == row or other == NOBODY:
+            if kept + bits[row, take] <= best * own.remaining_bits or other in (row, NOBODY):
                 continue
             gained = bits[other, give] if give != NOBODY else 0.0
             theirs = offers[other].work + (gained - bits[other, take]) / offers[other].remaining_bits

@@ -2,9 +2,9 @@
 
     H(f, t) = sum over taps l of sqrt(p_l) g_l(t) exp(-j 2 pi f tau_l)
 
-Each g_l has unit power and Clarke's spectrum: its two quadratures are sums of sinusoids, whose angles of arrival
-are evenly spaced with a random offset. A Rician link has one more tap, the direct ray, at no delay. H is taken
-at the centre of each RB.
+Each g_l has unit power and Clarke's spectrum: its two quadratures are sums of sinusoids, whose angles of
+arrival are evenly spaced with a random offset. A Rician link has one more tap, the direct ray, at no delay.
+H is taken at one frequency in each RB.
 """
 
 import math

@@ -7,9 +7,9 @@ import numpy as np
 
 from fadebed_channel.radio import fading, geometry, playback, rates
 from fadebed_channel.radio.kernel import kernel
-from fadebed_common.units import US
+from fadebed_common.units import NEVER, US
 
-NEVER_SLOT = 2**53
+NOTHING_BITS = 1e-6  # a slot that carries no more than this carries nothing
 MODEL = np.dtype(
     [
         ("blocks", "i8"),
@@ -73,7 +73,9 @@ def slot_bits(links: Links, client: int, slot: int, out: np.ndarray) -> None:
     if model.faded:
         work = links.work
         snr = _linear(mean_snr_db(links, client, time_us))
-        fading.response(links.waves[client], links.steering, links.link[client].doppler_hz * time_us / US, work)
+        fading.response(
+            links.waves[client], links.steering, links.link[client].doppler_hz * time_us / US, work
+        )
         for rb in range(model.blocks):
             gain = min(work[0, rb] ** 2 + work[1, rb] ** 2, fading.MAX_GAIN)
             out[rb] = rates.rb_bits(snr * gain, model.cqi)
@@ -107,7 +109,9 @@ def peak_bits(links: Links, client: int) -> float:
         return link.peak_bps * model.slot_us / US
     if link.moves:
         return math.inf
-    return model.blocks * rates.rb_bits(_linear(link.snr_db) * (fading.MAX_GAIN if model.faded else 1), model.cqi)
+    return model.blocks * rates.rb_bits(
+        _linear(link.snr_db) * (fading.MAX_GAIN if model.faded else 1), model.cqi
+    )
 
 
 @kernel
@@ -115,14 +119,14 @@ def next_chance(links: Links, client: int, slot: int) -> int:
     """The first slot, from this one on, in which the link might carry something."""
     model = links.model[0]
     if not model.traced:
-        return slot if peak_bits(links, client) else NEVER_SLOT
+        return slot if peak_bits(links, client) > NOTHING_BITS else NEVER
     silence_us = playback.silence_us(links.rows, links.tape[client], slot * model.slot_us)
-    return slot + int(silence_us) // model.slot_us if silence_us < math.inf else NEVER_SLOT
+    return slot + int(silence_us) // model.slot_us if silence_us < math.inf else NEVER
 
 
 @kernel
 def free_blocks(links: Links, slot: int) -> int:
-    """How many RBs, from the first, the background load leaves. Fractions of one carry over to the next slot."""
+    """How many RBs, from the first, the background load leaves. Fractions carry over to the next slot."""
     model = links.model[0]
     taken = model.load * model.blocks
     return model.blocks - min(model.blocks, int((slot + 1) * taken) - int(slot * taken))

@@ -10,10 +10,13 @@ class Medium(Protocol):
     The outcome does not depend on how time is cut into calls of `advance`.
     """
 
-    offered_rb_slots: float
-    """RB-slots that have gone by since the medium was built, busy or idle."""
-    used_rb_slots: float
-    """Those of them that carried a transfer."""
+    @property
+    def offered_rb_slots(self) -> float:
+        """RB-slots that have gone by since time 0, busy or idle."""
+
+    @property
+    def used_rb_slots(self) -> float:
+        """Those of them that were given to a transfer."""
 
     @property
     def busy(self) -> bool:
@@ -30,7 +33,7 @@ class Medium(Protocol):
     def advance(self, until_us: int) -> tuple[int, list[int]]:
         """Run to the first instant at which transfers end, or else to `until_us`, and never past it.
 
-        Returns that instant and the clients whose transfers ended at it, in id order. Idle time costs nothing.
+        Returns that instant and the clients whose transfers ended at it, in id order. Idle time is free.
         """
 
     def quiet_until_us(self, until_us: int) -> int:
@@ -46,7 +49,7 @@ class Medium(Protocol):
         """What each would get at this instant, fading included, with the cell to itself. Changes no state."""
 
     def mean_rate_bps(self, client: int, now_us: int) -> float:
-        """The same, averaged over fading. Infinite on an ideal link."""
+        """The same, averaged over fading or an unfaded trace. It may be 0; on an ideal link, infinite."""
 
     def snr_db(self, client: int, now_us: int) -> float:
         """Mean SNR on an RB. NaN where the model has none."""

@@ -1,8 +1,8 @@
 """The transfers under way, and the order in which they are offered to the allocator.
 
-A flow is what an RB is given to: one upload, or one broadcast with its receivers. Between slots, every flow with
-a member is in exactly one of two heaps: READY, keyed by the allocator's order, or ASLEEP, keyed by the first slot
-in which it might carry something. Ties go to the lower flow number.
+A flow is what an RB is given to: one upload, or one broadcast with its receivers. Between slots, every flow
+with a member is in exactly one of two heaps: READY, keyed by the allocator's order, or ASLEEP, keyed by the
+first slot in which it might carry something. Ties go to the lower flow number.
 """
 
 from typing import NamedTuple

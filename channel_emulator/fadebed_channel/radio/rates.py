@@ -14,7 +14,7 @@ CQI_BITS = RESOURCE_ELEMENTS * np.array(
      1.9141, 2.4063, 2.7305, 3.3223, 3.9023, 4.5234, 5.1152, 5.5547]
 )  # fmt: skip
 CQI_SNR_DB = np.array(
-    [-np.inf, -6.7, -4.7, -2.3, 0.2, 2.4, 4.3, 5.9, 8.1, 10.3, 11.7, 14.1, 16.3, 18.7, 21.0, 22.7]
+    [-100, -6.7, -4.7, -2.3, 0.2, 2.4, 4.3, 5.9, 8.1, 10.3, 11.7, 14.1, 16.3, 18.7, 21.0, 22.7]
 )
 _CQI_SNR = 10 ** (CQI_SNR_DB / 10) * (1 - 1e-12)  # an SNR given as a threshold reaches it, however it rounds
 MEAN_GRID_DB = np.arange(-100, 150.1, 0.25)

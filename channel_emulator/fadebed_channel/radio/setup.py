@@ -16,7 +16,9 @@ from fadebed_common.seeds import stream
 from fadebed_common.units import US
 
 Direction = Literal["uplink", "downlink"]
-BATCH = 32  # clients whose random numbers come from one stream; a stream for each would cost more than a transfer
+BATCH = (
+    32  # clients whose random numbers come from one stream; a stream for each would cost more than a transfer
+)
 
 
 class LinkBuilder:
@@ -51,7 +53,13 @@ class LinkBuilder:
         """Tables with room for at least this many clients."""
         spec, multipath = self._spec, self._multipath
         error_seed = stream(self._scenario.seed, f"{self._direction} errors").integers(2**63)
-        model = (spec.resource_blocks, band.slot_us(spec), spec.background_load, spec.block_error_rate, error_seed)
+        model = (
+            spec.resource_blocks,
+            band.slot_us(spec),
+            spec.background_load,
+            spec.block_error_rate,
+            error_seed,
+        )
         steering, faded_bits = np.zeros((0, 2, 0)), np.zeros(0)
         if multipath:
             steering = multipath.steering(spec.resource_blocks, band.rb_hz(spec))
@@ -72,7 +80,9 @@ class LinkBuilder:
         return self.extend(first, clients)
 
     def extend(self, links: Links, clients: int) -> Links:
-        batches = [self._batch(batch) for batch in range(len(links.link) // BATCH, math.ceil(clients / BATCH))]
+        batches = [
+            self._batch(batch) for batch in range(len(links.link) // BATCH, math.ceil(clients / BATCH))
+        ]
         old = (links.link, links.place, links.tape, links.waves)
         link, place, tape, waves = (np.concatenate(parts) for parts in zip(old, *batches, strict=True))
         return links._replace(link=link, place=place, tape=tape, waves=waves)
@@ -85,7 +95,9 @@ class LinkBuilder:
         moves = place["speed_mps"] > 0
         if not isinstance(spec, Placed):
             turns = [self._turns[client % len(self._turns)] for client in clients]
-            tape["first"], tape["end"], link["peak_bps"], listed, seen = map(np.array, zip(*turns, strict=True))
+            tape["first"], tape["end"], link["peak_bps"], listed, seen = map(
+                np.array, zip(*turns, strict=True)
+            )
             sharer = clients // len(self._turns) * listed + seen
             tape["offset_us"] = playback.offset_us(sharer, self._table["start_us"][tape["end"]])
         elif spec.snr_db is not None:
@@ -98,7 +110,12 @@ class LinkBuilder:
             return link, place, tape, np.zeros((BATCH, 2, 0), np.float32)
         moving_hz = place["speed_mps"] * cell.carrier_hz / geometry.LIGHT_MPS
         link["doppler_hz"] = np.where(moves, moving_hz, spec.doppler_hz)
-        return link, place, tape, self._multipath.waves(stream(seed, f"{self._direction} fading", batch), BATCH)
+        return (
+            link,
+            place,
+            tape,
+            self._multipath.waves(stream(seed, f"{self._direction} fading", batch), BATCH),
+        )
 
     def _budget_db(self, clients: np.ndarray) -> np.ndarray:
         """Transmit power over noise power, which is the same for an RB as for the band."""
@@ -116,16 +133,18 @@ class LinkBuilder:
         from fadebed_common.traces import read_trace  # it needs pandas, which is slow to import
 
         trace = read_trace(source, self._spec)
+        if self._multipath and trace.kind == "rate_bps":
+            raise InputError(
+                f"{self._direction}.fading: {source} holds rates. Only an SNR or a CQI can fade."
+            )
+        if self._multipath and trace.kind == "cqi" and not self._cqi:
+            raise InputError(
+                f"{self._direction}.fading: {source} holds CQIs. To fade them, set `rates: cqi`."
+            )
         if trace.kind == "rate_bps":
-            if self._multipath:
-                raise InputError(
-                    f"{self._direction}.fading: {source} holds rates, and only an SNR or a CQI can be faded"
-                )
             return playback.rows_of(trace.times_s, trace.period_s, trace.values, math.nan)
-        snr_db, cqi = trace.values, self._cqi
-        if trace.kind == "cqi":
-            snr_db = np.maximum(rates.CQI_SNR_DB[np.rint(trace.values).astype(int)], rates.MEAN_GRID_DB[0])
-            cqi = True
+        snr_db = rates.CQI_SNR_DB[trace.values.astype(int)] if trace.kind == "cqi" else trace.values
+        cqi = self._cqi or trace.kind == "cqi"
         gain = fading.MAX_GAIN if self._multipath else 1.0
         bits = rates.average_bits(snr_db, cqi, np.array([gain]), np.ones(1))
         rate_bps = bits * self._spec.resource_blocks * US / band.slot_us(self._spec)

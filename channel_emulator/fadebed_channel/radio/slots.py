@@ -6,10 +6,11 @@ from fadebed_channel.allocators.builtin import MAX_MIN, ROUND_ROBIN, allocate
 from fadebed_channel.allocators.per_block import AVERAGE_SLOTS
 from fadebed_channel.radio import links as radio
 from fadebed_channel.radio.kernel import kernel
-from fadebed_channel.radio.links import NEVER_SLOT, Links
+from fadebed_channel.radio.links import NOTHING_BITS, Links
 from fadebed_channel.radio.queues import ASLEEP, NONE, READY, Queues, go_last, leave, push, remove
+from fadebed_common.units import NEVER
 
-CRUMB_BITS = 1e-3  # less than this is rounding error, both as a slot's bits and as what is left to send
+CRUMB_BITS = 1e-3  # less than this left to send is rounding error
 FEW = 64  # transfers that are worth a look each, to find how long the medium stays quiet
 
 
@@ -21,15 +22,15 @@ def _make_ready(links: Links, queues: Queues, number: int, slot: int) -> None:
         key = float(flow.turn)
     elif allocator == MAX_MIN:  # the longest time still to go comes first
         mean_bits = radio.mean_bits(links, flow.head, slot * links.model[0].slot_us)
-        key = -queues.transfers[flow.head].bits / max(mean_bits, CRUMB_BITS)
-    push(queues, np.int64(READY), number, key)
+        key = -queues.transfers[flow.head].bits / max(mean_bits, NOTHING_BITS)
+    push(queues, READY, number, key)
 
 
 @kernel
 def _offer_flow(links: Links, queues: Queues, number: int, slot: int) -> None:
     """Offer the slot to a flow's first member that can use it. If none can, the flow sleeps."""
     state = queues.state[0]
-    row, client, wake = queues.bits[state.offered], queues.flows[number].head, NEVER_SLOT
+    row, client, wake = queues.bits[state.offered], queues.flows[number].head, NEVER
     while client != NONE:
         transfer = queues.transfers[client]
         if transfer.first_slot <= slot:
@@ -37,16 +38,18 @@ def _offer_flow(links: Links, queues: Queues, number: int, slot: int) -> None:
             total = 0.0
             for rb in range(state.free):
                 total += row[rb]
-            if total > CRUMB_BITS:
+            if total > NOTHING_BITS:
                 offer = queues.offers[state.offered]
                 offer.client, offer.remaining_bits = client, transfer.bits
-                offer.mean_bits = max(radio.mean_bits(links, client, slot * links.model[0].slot_us), CRUMB_BITS)
+                offer.mean_bits = max(
+                    radio.mean_bits(links, client, slot * links.model[0].slot_us), CRUMB_BITS
+                )
                 offer.average_bits = transfer.average_bits
                 state.offered += 1
                 return
         wake = min(wake, radio.next_chance(links, client, max(slot + 1, transfer.first_slot)))
         client = transfer.next
-    push(queues, np.int64(ASLEEP), number, float(wake))
+    push(queues, ASLEEP, number, float(wake))
 
 
 @kernel
@@ -55,12 +58,12 @@ def _next_slot(queues: Queues, slot: int) -> int:
     sizes = queues.state[0].sizes
     if sizes[READY]:
         return slot
-    return max(slot, int(queues.flows[queues.heaps[0, ASLEEP]].key)) if sizes[ASLEEP] else NEVER_SLOT
+    return max(slot, int(queues.flows[queues.heaps[0, ASLEEP]].key)) if sizes[ASLEEP] else NEVER
 
 
 @kernel
 def offer(links: Links, queues: Queues, slot: int, end: int) -> int:
-    """Go to the first slot before `end` that some flow can use, and fill in its offers. Returns it, or `end`."""
+    """Fill in the offers of the first slot before `end` that some flow can use. Returns it, or `end`."""
     state = queues.state[0]
     state.offered = state.ended = 0
     while True:
@@ -130,7 +133,7 @@ def share_out(queues: Queues) -> None:
 
 @kernel
 def run(links: Links, queues: Queues, slot: int, end: int) -> tuple[int, int]:
-    """Play slots until one finishes a transfer, or up to `end`. Returns the next slot, and how many finished."""
+    """Play slots until one ends a transfer, or up to `end`. Returns the next slot, and how many ended."""
     while True:
         slot = offer(links, queues, slot, end)
         if slot == end:
@@ -149,14 +152,14 @@ def earliest_end(links: Links, queues: Queues, slot: int) -> int:
     state = queues.state[0]
     if state.transfers > FEW:
         return slot
-    earliest = float(NEVER_SLOT)
+    earliest = float(NEVER)
     for heap in (READY, ASLEEP):
         for place in range(state.sizes[heap]):
             flow = queues.flows[queues.heaps[place, heap]]
             client = flow.head
             while client != NONE:
                 transfer = queues.transfers[client]
-                slots = max(0.0, transfer.bits - 1) / max(radio.peak_bits(links, client), CRUMB_BITS)
+                slots = max(0.0, transfer.bits - 1) / max(radio.peak_bits(links, client), NOTHING_BITS)
                 earliest = min(earliest, radio.next_chance(links, client, slot) + np.floor(slots))
                 client = transfer.next
     return int(earliest)

@@ -1,7 +1,8 @@
 """A medium that is shared out slot by slot.
 
-A transfer takes part from the first slot that begins at or after its start, and ends with the slot that carries
-its last bit. A slot is played when time reaches its end, so the outcome cannot depend on how time is cut up.
+A transfer takes part from the first slot that begins at or after its start, and ends with the slot that
+carries its last bit. A slot is played when time reaches its end, so the outcome cannot depend on how time is
+cut up.
 """
 
 from collections.abc import Sequence

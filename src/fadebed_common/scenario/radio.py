@@ -54,7 +54,9 @@ class Link(Section):
             problem = "LTE has 1.4, 3, 5, 10, 15 and 20 MHz, at numerology 0. Otherwise set resource_blocks."
             raise refuse("bandwidth_mhz", problem)
         if "resource_blocks" in self.model_fields_set and blocks != self.resource_blocks:
-            problem = f"means {blocks} RBs, but resource_blocks is {self.resource_blocks}. Set only one."
+            problem = (
+                f"means {blocks} RBs, but resource_blocks is {self.resource_blocks}. Set that to {blocks}."
+            )
             raise refuse("bandwidth_mhz", problem)
         self.__dict__["resource_blocks"] = blocks  # the section is frozen
         self.model_fields_set.add("resource_blocks")
@@ -210,8 +212,8 @@ class CellSpec(Section):
     positions_m: Annotated[list[Position], Field(min_length=1)] | None = None
     """Instead of random places: `[x, y]` from the centre, by client (the list repeats)."""
     speed_mps: SpeedMps | Annotated[list[SpeedMps], Field(min_length=1)] = 0
-    """Clients move in straight lines and bounce off the square's sides: one speed for all, or a list by client
-    (which repeats)."""
+    """Clients move in straight lines and bounce off the square's sides: one speed for all, or a list by
+    client (which repeats)."""
     heading_deg: Degrees | Annotated[list[Degrees], Field(min_length=1)] | None = None
     """Instead of random directions: anticlockwise from the x axis, one for all or a list by client."""
 
@@ -220,5 +222,7 @@ class CellSpec(Section):
         reach_m = max((abs(value) for position in self.positions_m or [] for value in position), default=0)
         moving = any(self.speed_mps) if isinstance(self.speed_mps, list) else self.speed_mps
         if moving and reach_m > self.side_m / 2:
-            raise refuse("positions_m", f"clients that move stay in the square: set side_m to {2 * reach_m:g} or more")
+            raise refuse(
+                "positions_m", f"clients that move stay in the square: set side_m to {2 * reach_m:g} or more"
+            )
         return self
