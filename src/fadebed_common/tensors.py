@@ -1,0 +1,51 @@
+"""Named arrays to bytes and back, in the safetensors format. Arrays are never changed in place."""
+
+import json
+from collections.abc import Mapping
+
+import ml_dtypes
+import numpy as np
+import safetensors.numpy
+
+Weights = dict[str, np.ndarray]
+
+DTYPES: dict[str, np.dtype] = {
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+    "BOOL": np.dtype(bool),
+    **{f"F{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
+    **{f"I{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+}
+
+
+def encode(weights: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> bytes:
+    return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in weights.items()}, metadata)
+
+
+def decode(payload: bytes) -> Weights:
+    """Raises ValueError for anything but encoded tensors."""
+    try:
+        return {
+            name: np.frombuffer(view["data"], DTYPES[view["dtype"]]).reshape(view["shape"])
+            for name, view in safetensors.deserialize(payload)
+        }
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise ValueError(f"not encoded tensors: {error}") from None
+
+
+def metadata(payload: bytes) -> dict[str, str]:
+    return json.loads(payload[8 : len(payload) - tensor_bytes(payload)])["__metadata__"]
+
+
+def tensor_bytes(payload: bytes) -> int:
+    """The size of the values alone. Both ends know the names and shapes, so those take no air time."""
+    return max(0, len(payload) - 8 - int.from_bytes(payload[:8], "little"))
+
+
+def is_float(array: np.ndarray) -> bool:
+    return array.dtype.kind not in "iub"
+
+
+def widen(array: np.ndarray) -> np.ndarray:
+    """A float array in at least single precision, for arithmetic."""
+    return array if array.itemsize >= 4 else array.astype(np.float32)
