@@ -67,17 +67,19 @@ def whole_ticks(axes: Axes, axis: str) -> None:
     getattr(axes, f"{axis}axis").set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
-def series(axes: Axes, values: pd.Series, colour: str = COLOURS[0], name: str | None = None) -> None:
+def series(
+    axes: Axes, values: pd.Series, colour: str = COLOURS[0], name: str | None = None, dash: str = "-"
+) -> None:
     """Values against their index. A long series becomes the mean and the range of equal stretches."""
     values = values.dropna()
     if len(values) <= MAX_POINTS:
-        marker = "." if len(values) <= 60 else ""
-        axes.plot(values.index, values.to_numpy(), color=colour, marker=marker, linewidth=1.3, label=name)
+        marker = "." if len(values) <= 60 and dash == "-" else ""
+        axes.plot(values.index, values.to_numpy(), marker + dash, color=colour, linewidth=1.3, label=name)
         return
     stretch = np.arange(len(values)) * MAX_POINTS // len(values)
     places, groups = values.index.to_series().groupby(stretch).mean(), values.groupby(stretch)
     axes.fill_between(places, groups.min(), groups.max(), color=colour, alpha=0.2, linewidth=0)
-    axes.plot(places, groups.mean(), color=colour, linewidth=1.1, label=name)
+    axes.plot(places, groups.mean(), dash, color=colour, linewidth=1.1, label=name)
 
 
 def stacked(axes: Axes, parts: pd.DataFrame, colours: list[str]) -> None:

@@ -21,7 +21,7 @@ from fadebed.report.statistics import (
 from fadebed.results import Run
 from fadebed_common.errors import InputError
 
-SHARE_OF_BEST_GAIN = 0.95
+SHARE_OF_BEST_GAIN = 0.98
 SHARE_POINTS = 200
 MAX_FOR_ALL_PAIRS = 30
 WORST_OF_SEEDS = ["max_gap", "round_error_max_s", "lag_p99_s", "held_s"]

@@ -116,7 +116,7 @@ class Contrasts:
         return figure
 
     def _with_legend(self, count: int, height_in: float = 3.6) -> tuple[Figure, list[Axes]]:
-        columns = max(1, min(6, 140 // (8 + max(len(charts.plain(name)) for name in self.names))))
+        columns = max(1, min(6, 170 // (8 + max(len(charts.plain(name)) for name in self.names))))
         figure, axes = charts.panels(count, height_in=height_in + 0.2 * len(self.names) / columns)
         charts.legend(figure, self.legend(), columns)
         return figure, axes

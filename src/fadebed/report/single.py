@@ -94,7 +94,7 @@ def _rounds_and_clients(run: Run, clients: pd.DataFrame) -> Figure:
     rounds = run.rounds.assign(length_s=measures.round_s(run)).set_index("round")
     charts.series(length, rounds["length_s"], name="round")
     if rounds["cutoff_s"].notna().any():
-        charts.series(length, rounds["cutoff_s"], COLOURS[4], "cut-off")
+        charts.series(length, rounds["cutoff_s"], "black", "cut-off", ":")
     charts.label(length, "Round time", "round", "s")
     charts.series(merged, rounds["clients"], name="clients")
     charts.series(merged, rounds["max_gap"], COLOURS[4], "largest gap")

@@ -9,7 +9,7 @@ from fadebed.report.comparison import Comparison, interval_of
 from fadebed.report.page import show
 from fadebed.report.statistics import Interval, direction, main_metric
 
-MAX_NAMED = 6
+MAX_NAMED = 4
 
 
 def metric_of(comparison: Comparison) -> str | None:
@@ -28,7 +28,7 @@ def short_table(comparison: Comparison) -> pd.DataFrame:
         if metric:
             cells[f"final {metric}"] = in_words(interval_of(row, f"final_{metric}"))
         cells["rounds"], cells["updates"] = round(row["rounds"]), round(row["updates"])
-        rows.append(cells | {"emulated (s)": round(row["emulated_s"], 1), "largest gap": row["max_gap"]})
+        rows.append(cells | {"length (s)": round(row["emulated_s"], 1), "largest gap": row["max_gap"]})
     return pd.DataFrame(rows)
 
 

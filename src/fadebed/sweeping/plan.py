@@ -20,15 +20,7 @@ from fadebed_common.scenario.loading import Source
 
 SEEDS = 5
 EQUAL_TIME_S, SLOWEST_JOBS = 60, 12
-POLICIES: list[dict[str, Any]] = [
-    {"name": "wait_for_all"},
-    {"name": "wos", "max_gap": 2},
-    {"name": "wos", "max_gap": 4},
-    {"name": "wait_for_k", "pick": "first"},
-    {"name": "wait_for_k", "pick": "least_recent"},
-    {"name": "wait_for_k", "pick": "best_channel"},
-    {"name": "wait_for_one"},
-]
+MAX_GAPS = (2, 4)
 ALLOCATORS = ["max_min", "proportional_fair"]
 
 
@@ -59,7 +51,7 @@ def plan(
     settings = _plain(settings or {})
     base = load(source, settings)
     if not vary:
-        base, vary = _all_policies(base, {spelling(key) for key in settings})
+        base, vary = _default_grid(base, {spelling(key) for key in settings})
     grid = {key: _values(key, values) for key, values in vary.items()}
     seeds = range(base.seed, base.seed + seeds) if isinstance(seeds, int) else _plain(list(seeds))
     assert isinstance(seeds, Sequence)
@@ -85,15 +77,25 @@ def plan(
     return cells
 
 
-def _all_policies(base: Scenario, fixed: set[str]) -> tuple[Scenario, dict[str, list[Any]]]:
+def every_policy(max_gaps: Iterable[int]) -> list[dict[str, Any]]:
+    """Wait-for-all comes first, so speed-ups are over it."""
+    return [
+        {"name": "wait_for_all"},
+        *({"name": "wos", "max_gap": gap} for gap in max_gaps),
+        *({"name": "wait_for_k", "pick": pick} for pick in ("first", "least_recent", "best_channel")),
+        {"name": "wait_for_one"},
+    ]
+
+
+def _default_grid(base: Scenario, fixed: set[str]) -> tuple[Scenario, dict[str, list[Any]]]:
     """Every policy, and the scenario's own, for equal time: policies differ in what a round is."""
     resolved = resolve(base)
     if not base.until.seconds and "rounds" not in fixed:
         devices = (device_of(resolved, client) for client in range(min(resolved.client_count, 1000)))
         slowest_s = max(max(device.seconds) * device.slowdown for device in devices)
         base = load(base, {"until.seconds": max(EQUAL_TIME_S, ceil(SLOWEST_JOBS * slowest_s))})
-    vary: dict[str, list[Any]] = {"policy": list(POLICIES)}
-    if all(resolve(load(base, {"policy": policy})).policy != resolved.policy for policy in POLICIES):
+    vary: dict[str, list[Any]] = {"policy": every_policy(MAX_GAPS)}
+    if all(resolve(load(base, {"policy": policy})).policy != resolved.policy for policy in vary["policy"]):
         vary["policy"].append(base.policy.model_dump(mode="json", exclude_none=True))
     if base.uplink.model != "ideal" and "uplink.allocator" not in fixed:
         vary["uplink.allocator"] = list(dict.fromkeys([*ALLOCATORS, base.uplink.allocator]))
