@@ -97,7 +97,7 @@ def test_opportunistic_finishes_twenty_uploads_sooner_than_max_min():
     assert total_s("max_min") / total_s("opportunistic") >= 1.25
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@settings(max_examples=400, deadline=None, derandomize=True, database=None)
 @given(st.sampled_from(ALLOCATORS), st.integers(1, 6), st.integers(1, 12), st.data())
 def test_no_rb_goes_where_it_is_useless_or_stays_idle_while_it_is_wanted(name, clients, blocks, data):
     bits = data.draw(arrays(float, (clients, blocks), elements=st.sampled_from([0, 0, 25, 100, 333, 900])))

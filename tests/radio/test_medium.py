@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fadebed_channel.radio import queues
 from fadebed_common.scenario.radio import ALLOCATORS
 from fadebed_common.units import NEVER
 from radio.air import HOUR_US, downlink, ends_s, throughput_bps, uplink
@@ -88,6 +89,17 @@ def test_dead_links_take_no_rbs_and_no_time(allocator):
     assert medium.quiet_until_us(10**15) == 10**15
     assert medium.advance(10**15) == (10**15, [])
     assert (medium.used_rb_slots, medium.mean_rate_bps(0, 0)) == (300, 0)
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize(
+    ("link", "key", "dead", "live"), [({}, "snr_db", -65, 10), (MEGABIT, "rate_bps", 99, 1e6)]
+)
+def test_links_that_are_all_but_dead_take_no_rbs(link, key, dead, live, allocator):
+    def end_s(clients):
+        return ends_s(uplink(**link | {key: [live] + [dead] * 9}, allocator=allocator), [1e5] * clients)
+
+    assert end_s(10) == end_s(1) + [None] * 9
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
@@ -181,6 +193,21 @@ def test_the_outcome_does_not_depend_on_how_time_is_cut(link, allocator, steps, 
     whole = play(build(), steps, lambda now, quiet, until: until)
     assert play(build(), steps, lambda now, quiet, until: min(now + stride_us, until)) == whole
     assert play(build(record={"slots": True}), steps, lambda now, quiet, until: quiet) == whole
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 9)), max_size=150))
+def test_a_heap_always_has_the_least_key_on_top(changes):
+    state, keys = queues.with_room(queues.new_queues(0, 1), 31), {}
+    for flow, key in changes:
+        if keys.pop(flow, None) is None:
+            keys[flow] = key
+            queues.push(state, queues.READY, flow, float(key))
+        else:
+            queues.remove(state, flow)
+    for key, flow in sorted((key, flow) for flow, key in keys.items()):
+        assert state.heaps[0, queues.READY].item() == (key, flow)
+        queues.remove(state, flow)
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)

@@ -12,12 +12,13 @@ from fadebed_channel.allocators import NOBODY
 from fadebed_channel.radio.kernel import kernel
 
 ENOUGH = 1 - 1e-9  # the progress that finishes an upload
+TRADING_PASSES = 2
 
 
 @kernel
 def _furthest_behind(offers: np.ndarray) -> int:
-    behind, least = 0, math.inf
-    for row in range(len(offers)):
+    behind, least = 0, offers[0].work
+    for row in range(1, len(offers)):
         if offers[row].work < least:
             behind, least = row, offers[row].work
     return behind
@@ -26,21 +27,28 @@ def _furthest_behind(offers: np.ndarray) -> int:
 @kernel
 def _deal(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> None:
     """Whoever is furthest behind takes its best free RB."""
-    left = len(owners)
+    left = 0
+    for owner in owners:
+        left += owner == NOBODY
     while left:
         row = _furthest_behind(offers)
         if offers[row].work >= ENOUGH:
-            return
+            break
         best, most = NOBODY, 0.0
         for rb in range(len(owners)):
             if bits[row, rb] > most and owners[rb] == NOBODY:
                 best, most = rb, bits[row, rb]
         if best == NOBODY:
-            offers[row].work += 2  # out of the deal: no free RB is of use to it
+            offers[row].work = math.inf  # out of the deal: no free RB is of use to it
         else:
             owners[best] = row
             offers[row].work += most / offers[row].remaining_bits
             left -= 1
+    for row in range(len(offers)):
+        offers[row].work = 0.0
+    for rb in range(len(owners)):
+        if owners[rb] != NOBODY:
+            offers[owners[rb]].work += bits[owners[rb], rb] / offers[owners[rb]].remaining_bits
 
 
 @kernel
@@ -81,13 +89,34 @@ def _hand_over(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray, rb: int
 
 
 @kernel
+def _trade(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> bool:
+    """Swap any two RBs that raise the lower of their owners, which gives `_improve` more to take from."""
+    traded = False
+    for first in range(len(owners)):
+        for second in range(first):
+            low, high, give, take = owners[first], owners[second], first, second
+            if NOBODY in (low, high) or low == high:
+                continue
+            if offers[high].work < offers[low].work:
+                low, high, give, take = high, low, take, give
+            slack_bits = (offers[high].work - offers[low].work) * offers[high].remaining_bits
+            affordable = bits[high, take] - bits[high, give] < slack_bits and bits[high, give] > 0
+            if bits[low, take] > bits[low, give] and affordable:
+                _hand_over(bits, offers, owners, take, low)
+                _hand_over(bits, offers, owners, give, high)
+                traded = True
+    return traded
+
+
+@kernel
 def max_min(bits: np.ndarray, offers: np.ndarray, owners: np.ndarray) -> None:
+    if not len(offers):
+        return
     _deal(bits, offers, owners)
-    for row in range(len(offers)):
-        offers[row].work = 0.0
-    for rb in range(len(owners)):
-        if owners[rb] != NOBODY:
-            offers[owners[rb]].work += bits[owners[rb], rb] / offers[owners[rb]].remaining_bits
-    for _ in range(4 * len(owners)):
-        if not _improve(bits, offers, owners):
-            return
+    for passes_left in range(TRADING_PASSES, -1, -1):
+        for _ in range(4 * len(owners)):
+            if not _improve(bits, offers, owners):
+                break
+        if not passes_left or not _trade(bits, offers, owners):
+            break
+    _deal(bits, offers, owners)  # the search may have left somebody in need of an RB that nobody wanted

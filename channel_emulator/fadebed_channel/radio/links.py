@@ -7,9 +7,9 @@ import numpy as np
 
 from fadebed_channel.radio import fading, geometry, playback, rates
 from fadebed_channel.radio.kernel import kernel
+from fadebed_common.limits import DEAD_BPS
 from fadebed_common.units import NEVER, US
 
-NOTHING_BITS = 1e-6  # a slot that carries no more than this carries nothing
 MODEL = np.dtype(
     [
         ("blocks", "i8"),
@@ -115,11 +115,18 @@ def peak_bits(links: Links, client: int) -> float:
 
 
 @kernel
+def least_bits(links: Links, blocks: int) -> float:
+    """A link that would carry less on so many RBs is in outage. Shannon's rate alone is never quite zero."""
+    model = links.model[0]
+    return DEAD_BPS * (1 - 1e-9) * model.slot_us / US * blocks / model.blocks
+
+
+@kernel
 def next_chance(links: Links, client: int, slot: int) -> int:
     """The first slot, from this one on, in which the link might carry something."""
     model = links.model[0]
     if not model.traced:
-        return slot if peak_bits(links, client) > NOTHING_BITS else NEVER
+        return slot if peak_bits(links, client) >= least_bits(links, model.blocks) else NEVER
     silence_us = playback.silence_us(links.rows, links.tape[client], slot * model.slot_us)
     return slot + int(silence_us) // model.slot_us if silence_us < math.inf else NEVER
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fadebed_channel.radio.kernel import kernel
+from fadebed_common.limits import DEAD_BPS
 from fadebed_common.units import US
 
 ROW = np.dtype(
@@ -18,7 +19,7 @@ ROW = np.dtype(
         ("snr_db", "f8"),
         ("rate_bps", "f8"),  # with the whole cell
         ("bits", "f8"),  # carried before this row
-        ("live_us", "f8"),  # the first start, from this row on and round the loop, of a rate above zero
+        ("live_us", "f8"),  # the first start, from this row on and round the loop, that is not in outage
     ]
 )
 TAPE = np.dtype([("first", "i8"), ("end", "i8"), ("offset_us", "i8")])
@@ -34,7 +35,7 @@ def rows_of(
     rows["snr_db"][:-1], rows["rate_bps"][:-1] = snr_db, rate_bps
     bits = rate_bps * np.diff(rows["start_us"]) / US
     rows["bits"][1:] = np.cumsum(bits)
-    live_us = np.where(bits > 0, rows["start_us"][:-1], np.inf)
+    live_us = np.where(rate_bps >= DEAD_BPS, rows["start_us"][:-1], np.inf)
     rows["live_us"] = np.minimum.accumulate(np.append(live_us, live_us.min() + period_us)[::-1])[::-1]
     return rows
 
@@ -72,6 +73,6 @@ def bits_between(rows: np.ndarray, tape: Any, start_us: int, end_us: int) -> flo
 
 @kernel
 def silence_us(rows: np.ndarray, tape: Any, time_us: int) -> float:
-    """How long the rate stays at zero from this instant. It may be for ever."""
+    """How long the link stays in outage from this instant. It may be for ever."""
     _, into_us, row = locate(rows, tape, time_us)
     return max(0.0, rows[row].live_us - into_us)

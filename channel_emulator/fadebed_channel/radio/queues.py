@@ -26,7 +26,8 @@ TRANSFER = np.dtype(
         *((name, "i8") for name in ("first_slot", "flow", "previous", "next", "rb_slots")),
     ]
 )
-FLOW = np.dtype([("key", "f8"), *((name, "i8") for name in ("heap", "place", "members", "head", "turn"))])
+FLOW = np.dtype([(name, "i8") for name in ("heap", "place", "members", "head", "turn")])
+ENTRY = np.dtype([("key", "f8"), ("flow", "i8")])
 OFFER = np.dtype(
     [
         ("client", "i8"),
@@ -42,7 +43,7 @@ class Queues(NamedTuple):
     # These have a row for each client:
     transfers: np.ndarray
     flows: np.ndarray
-    heaps: np.ndarray  # [place, READY or ASLEEP]: a flow
+    heaps: np.ndarray  # [place, READY or ASLEEP]
     offers: np.ndarray  # the flows that can use the slot in hand
     bits: np.ndarray  # [row of `offers`, RB]
     ended: np.ndarray  # the clients that the last slot finished
@@ -57,7 +58,7 @@ def new_queues(allocator: int, blocks: int) -> Queues:
         owners=np.full(blocks, NONE, np.int64),
         transfers=np.zeros(0, TRANSFER),
         flows=np.zeros(0, FLOW),
-        heaps=np.zeros((0, 2), np.int64),
+        heaps=np.zeros((0, 2), ENTRY),
         offers=np.zeros(0, OFFER),
         bits=np.zeros((0, blocks)),
         ended=np.zeros(0, np.int64),
@@ -74,43 +75,49 @@ def with_room(queues: Queues, clients: int) -> Queues:
 
 
 @kernel
-def _precedes(flows: np.ndarray, one: int, other: int) -> bool:
-    return flows[one].key < flows[other].key or (flows[one].key == flows[other].key and one < other)
+def _precedes(key: float, flow: int, other_key: float, other_flow: int) -> bool:
+    return (key < other_key) | ((key == other_key) & (flow < other_flow))
 
 
 @kernel
-def _sift(queues: Queues, heap: int, place: int, flow: int) -> None:
-    """Put `flow` in the hole at `place`, or as far above or below it as the order needs."""
-    flows, heaps, size = queues.flows, queues.heaps, queues.state[0].sizes[heap]
-    while True:
-        target = (place - 1) // 2
-        if place == 0 or not _precedes(flows, flow, heaps[target, heap]):
-            target = 2 * place + 1
-            if target + 1 < size and _precedes(flows, heaps[target + 1, heap], heaps[target, heap]):
-                target += 1
-            if target >= size or not _precedes(flows, heaps[target, heap], flow):
-                break
-        heaps[place, heap] = heaps[target, heap]
-        flows[heaps[place, heap]].place = place
-        place = target
-    heaps[place, heap] = flow
-    flows[flow].place = place
+def _put(queues: Queues, heap: int, place: int, key: float, flow: int) -> None:
+    queues.heaps[place, heap].key, queues.heaps[place, heap].flow = key, flow
+    queues.flows[flow].place = place
+
+
+@kernel
+def _rise(queues: Queues, heap: int, place: int, key: float, flow: int) -> None:
+    """Put a flow in the hole at `place`, or as far above it as the order needs."""
+    while place:
+        parent = queues.heaps[(place - 1) // 2, heap]
+        if not _precedes(key, flow, parent.key, parent.flow):
+            break
+        _put(queues, heap, place, parent.key, parent.flow)
+        place = (place - 1) // 2
+    _put(queues, heap, place, key, flow)
 
 
 @kernel
 def push(queues: Queues, heap: int, flow: int, key: float) -> None:
     sizes = queues.state[0].sizes
-    queues.flows[flow].key, queues.flows[flow].heap = key, heap
+    queues.flows[flow].heap = heap
     sizes[heap] += 1
-    _sift(queues, heap, sizes[heap] - 1, flow)
+    _rise(queues, heap, sizes[heap] - 1, key, flow)
 
 
 @kernel
 def remove(queues: Queues, flow: int) -> None:
+    """Sink the hole to a leaf, which needs no branch that is hard to predict, and fill it with the last."""
     sizes, heap, place = queues.state[0].sizes, queues.flows[flow].heap, queues.flows[flow].place
     sizes[heap] -= 1
-    if place < sizes[heap]:
-        _sift(queues, heap, place, queues.heaps[sizes[heap], heap])
+    entries, last = queues.heaps, sizes[heap]
+    while (child := 2 * place + 1) < last:
+        left, right = entries[child, heap], entries[min(child + 1, last - 1), heap]
+        child += _precedes(right.key, right.flow, left.key, left.flow)
+        _put(queues, heap, place, entries[child, heap].key, entries[child, heap].flow)
+        place = child
+    if place < last:
+        _rise(queues, heap, place, entries[last, heap].key, entries[last, heap].flow)
 
 
 @kernel
@@ -132,7 +139,7 @@ def begin(queues: Queues, client: int, number: int, bits: float, first_slot: int
     else:
         transfer.next = flow.head
         queues.transfers[flow.head].previous = client
-        if flow.heap == ASLEEP and flow.key > first_slot:
+        if flow.heap == ASLEEP and queues.heaps[flow.place, ASLEEP].key > first_slot:
             remove(queues, number)
             push(queues, ASLEEP, number, float(first_slot))
     flow.head = client

@@ -6,11 +6,12 @@ from fadebed_channel.allocators.builtin import MAX_MIN, ROUND_ROBIN, allocate
 from fadebed_channel.allocators.per_block import AVERAGE_SLOTS
 from fadebed_channel.radio import links as radio
 from fadebed_channel.radio.kernel import kernel
-from fadebed_channel.radio.links import NOTHING_BITS, Links
+from fadebed_channel.radio.links import Links
 from fadebed_channel.radio.queues import ASLEEP, NONE, READY, Queues, go_last, leave, push, remove
 from fadebed_common.units import NEVER
 
 CRUMB_BITS = 1e-3  # less than this left to send is rounding error
+TINY_BITS = 1e-9  # stands in for a rate of zero, as a divisor
 FEW = 64  # transfers that are worth a look each, to find how long the medium stays quiet
 
 
@@ -22,7 +23,7 @@ def _make_ready(links: Links, queues: Queues, number: int, slot: int) -> None:
         key = float(flow.turn)
     elif allocator == MAX_MIN:  # the longest time still to go comes first
         mean_bits = radio.mean_bits(links, flow.head, slot * links.model[0].slot_us)
-        key = -queues.transfers[flow.head].bits / max(mean_bits, NOTHING_BITS)
+        key = -queues.transfers[flow.head].bits / max(mean_bits, TINY_BITS)
     push(queues, READY, number, key)
 
 
@@ -38,7 +39,7 @@ def _offer_flow(links: Links, queues: Queues, number: int, slot: int) -> None:
             total = 0.0
             for rb in range(state.free):
                 total += row[rb]
-            if total > NOTHING_BITS:
+            if total >= radio.least_bits(links, state.free):
                 offer = queues.offers[state.offered]
                 offer.client, offer.remaining_bits = client, transfer.bits
                 offer.mean_bits = max(
@@ -58,7 +59,7 @@ def _next_slot(queues: Queues, slot: int) -> int:
     sizes = queues.state[0].sizes
     if sizes[READY]:
         return slot
-    return max(slot, int(queues.flows[queues.heaps[0, ASLEEP]].key)) if sizes[ASLEEP] else NEVER
+    return max(slot, int(queues.heaps[0, ASLEEP].key)) if sizes[ASLEEP] else NEVER
 
 
 @kernel
@@ -70,14 +71,14 @@ def offer(links: Links, queues: Queues, slot: int, end: int) -> int:
         slot = _next_slot(queues, slot)
         if slot >= end:
             return end
-        while state.sizes[ASLEEP] and queues.flows[queues.heaps[0, ASLEEP]].key <= slot:
-            flow = queues.heaps[0, ASLEEP]
+        while state.sizes[ASLEEP] and queues.heaps[0, ASLEEP].key <= slot:
+            flow = queues.heaps[0, ASLEEP].flow
             remove(queues, flow)
             _make_ready(links, queues, flow, slot)
         state.free = radio.free_blocks(links, slot)
         in_order = state.allocator == MAX_MIN or state.allocator == ROUND_ROBIN
         while state.free and state.sizes[READY] and not (in_order and state.offered == state.free):
-            flow = queues.heaps[0, READY]
+            flow = queues.heaps[0, READY].flow
             remove(queues, flow)
             _offer_flow(links, queues, flow, slot)
         if state.offered:
@@ -155,11 +156,11 @@ def earliest_end(links: Links, queues: Queues, slot: int) -> int:
     earliest = float(NEVER)
     for heap in (READY, ASLEEP):
         for place in range(state.sizes[heap]):
-            flow = queues.flows[queues.heaps[place, heap]]
+            flow = queues.flows[queues.heaps[place, heap].flow]
             client = flow.head
             while client != NONE:
                 transfer = queues.transfers[client]
-                slots = max(0.0, transfer.bits - 1) / max(radio.peak_bits(links, client), NOTHING_BITS)
+                slots = max(0.0, transfer.bits - 1) / max(radio.peak_bits(links, client), TINY_BITS)
                 earliest = min(earliest, radio.next_chance(links, client, slot) + np.floor(slots))
                 client = transfer.next
     return int(earliest)
