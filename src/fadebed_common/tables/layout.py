@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 WHITESPACE = r"\s+"
-NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*([eE][-+]?\d+)?")
-UNIT = re.compile(r"[(\[].+[)\]]|dbm?|[mnuµ]?s|sec(onds)?|[kmg]?(bps|bit/s)|units?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\uff0e\u00a0\u202f]*([eE][-+]?\d+)?")
+UNIT = re.compile(r"[(\[]\D+[)\]]|dbm?|[mnuµ]?s|sec(onds)?|[kmg]?(bps|bit/s)|units?", re.IGNORECASE)
 REMARK = re.compile(r"\s*(```|\"?sep=.\"?\s*$)")
 
 
@@ -41,14 +41,15 @@ def find_layout(lines: list[str], is_wanted: Callable[[str], bool] | None) -> La
         return _under(bare, rows, separator)
     if header is not None and rank(header)[1] >= max(min(width, 2), width / 2):
         return _under(header, rows, separator)
-    start = next((i for i in range(bare) if _numbers(rows[i]) > width / 2), bare)
+    start = next((i for i in range(bare) if len(rows[i]) >= width <= 2 * _numbers(rows[i])), bare)
     return Layout(separator, [], width, start)
 
 
 def _under(header: int, rows: list[list[str]], separator: str) -> Layout:
     names, start = rows[header], header + 1
     below = rows[start] if start < len(rows) else []
-    if any(map(UNIT.fullmatch, below)) and not any(cell[:1].isdigit() for cell in below):
+    wordy = sum(map(bool, below)) > 1 or any(map(UNIT.fullmatch, below))
+    if wordy and not any(re.match(r"\W*\d|n/?an?$", cell, re.IGNORECASE) for cell in below):  # a row of units
         units = dict(enumerate(cell.strip("()[]-") for cell in below))
         names = [f"{name} ({units[i]})" if units.get(i) else name for i, name in enumerate(names)]
         start += 1
@@ -69,7 +70,7 @@ def _separator(lines: list[str]) -> str:
         return "\t"
     if mostly(lambda line: _is_spaced(_split(line, WHITESPACE))):
         return WHITESPACE
-    if mostly(lambda line: "," in line) or all("," in line for line in lines[:1]):
+    if mostly(lambda line: "," in line) or (lines and "," in lines[0]):
         return ";" if _is_one_column(lines) else ","
     return WHITESPACE if mostly(lambda line: _numbers(row := line.split()) > 0 and len(row) > 1) else ";"
 

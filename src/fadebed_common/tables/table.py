@@ -27,8 +27,11 @@ class Table:
         data = _read(Path(path))
         head = data[:HEAD_BYTES].splitlines(keepends=True)[:HEAD_LINES]
         lines = [line.decode("utf-8-sig", errors="replace").rstrip("\r\n") for line in head]
-        if any("\0" in line for line in lines):
-            raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
+        if (zero := data.find(b"\0")) >= 0:
+            row = data.count(b"\n", 0, zero) + 1
+            raise InputError(
+                f"{path}, row {row}: a zero byte, so this is not UTF-8 text. Save it as CSV in UTF-8."
+            )
         try:
             self._layout = layout = find_layout(lines, is_wanted)
         except csv.Error as error:

@@ -100,16 +100,16 @@ def _time_column(table: Table, options: TraceOptions) -> int:
 
 def _times_s(times: Column, dates: list[Column], name: str, options: TraceOptions) -> np.ndarray:
     times.require(times.cells.notna().to_numpy(), "is not a time")
-    first = str(times.cells.iloc[0]).strip()
-    if re.fullmatch(r"(19|20)\d{12}", first) and not options.time_unit:
+    sample = str(times.cells.iloc[len(times.cells) // 2]).strip()
+    if re.fullmatch(r"(19|20)\d{12}", sample) and not options.time_unit:
         stamps = times.cells.astype(str).str.strip()
         return elapsed_s(replace(times, cells=stamps.str[:8] + " " + stamps.str[8:14]))
-    if NUMBER.fullmatch(first) and not re.fullmatch(r"\d\d?\.\d\d\.\d\d([.,]\d+)?", first):
+    if NUMBER.fullmatch(sample) and not re.fullmatch(r"\d\d?\.\d\d\.\d\d([.,]\d+)?", sample):
         numbers = times.numbers(options.decimal)
         unit = options.time_unit or _time_unit(times, numbers, name)
         seconds = (numbers - numbers[0]) * UNIT_S[unit]
         return seconds.round(3) if unit == "days" else seconds
-    if dates and re.match(r"\d\d?(:\d\d|\.\d\d\.\d\d\b)", first):
+    if dates and re.match(r"\d\d?(:\d\d|\.\d\d\.\d\d\b)", sample):
         days = dates[0].cells.ffill().astype(str).str.removesuffix(".0")
         times = replace(times, cells=days + " " + times.cells)
     return elapsed_s(times, options.date_order)
