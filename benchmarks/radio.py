@@ -70,7 +70,8 @@ def compare_allocators() -> None:
     )
     print("|---|---|---|---|---|")
     for name, runs in ends_us.items():
-        first, average, last = (mean(map(pick, runs)) / 1000 for pick in (min, mean, max))
+        by_rank_ms = [mean(rank) / 1000 for rank in zip(*runs, strict=True)]
+        first, average, last = by_rank_ms[0], mean(by_rank_ms), by_rank_ms[-1]
         gains = [max(slow) / max(own) for slow, own in zip(ends_us["max_min"], runs, strict=True)]
         gain = f"{mean(gains):.2f} ({min(gains):.2f} to {max(gains):.2f})"
         print(f"| `{name}` | {first:.0f} | {average:.0f} | {last:.0f} | {gain} |")

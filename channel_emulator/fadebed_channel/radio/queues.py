@@ -111,9 +111,9 @@ def remove(queues: Queues, flow: int) -> None:
     sizes, heap, place = queues.state[0].sizes, queues.flows[flow].heap, queues.flows[flow].place
     sizes[heap] -= 1
     entries, last = queues.heaps, sizes[heap]
-    while (child := 2 * place + 1) < last:
-        left, right = entries[child, heap], entries[min(child + 1, last - 1), heap]
-        child += _precedes(right.key, right.flow, left.key, left.flow)
+    while 2 * place + 1 < last:
+        left, right = entries[2 * place + 1, heap], entries[min(2 * place + 2, last - 1), heap]
+        child = 2 * place + 1 + _precedes(right.key, right.flow, left.key, left.flow)
         _put(queues, heap, place, entries[child, heap].key, entries[child, heap].flow)
         place = child
     if place < last:
