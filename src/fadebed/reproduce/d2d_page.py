@@ -17,7 +17,7 @@ METHODS = {
     "threshold": "best threshold",
     "all on": "all links on",
 }
-PANELS = {
+PANELS: dict[str, tuple[str, dict[int, float]]] = {
     "accuracy": ("Accuracy", paper.ACCURACY),
     "sum_rate": ("Sum rate, b/s/Hz", paper.SUM_RATE),
     "sum_rate_ratio": ("Ratio to the optimum", paper.RATIO),
@@ -55,7 +55,8 @@ def _pairs(page: Page, tables: Tables) -> None:
     for metric, (title, printed) in PANELS.items():
         table = means[metric].copy()
         table.insert(0, "paper: federated", pd.Series(printed))
-        page.table(table.reset_index(), f"{title}.", f"{metric}.csv")
+        page.text(f"{title}:")
+        page.table(table.reset_index(), csv=f"{metric}.csv")
     largest = paper.SHARING_PAIRS
     page.text(
         "Accuracy is the share of decisions that match the exact optimum's. Centralised training runs "
@@ -87,8 +88,7 @@ def _convergence(page: Page, tables: Tables) -> None:
     )
     page.table(
         tables.convergence(),
-        "The target is 2 points below Adam's final accuracy. The paper says dozens of rounds for Adam, and "
-        "several hundred for SGD.",
+        "Accuracy. The paper says that Adam converges in dozens of rounds, and SGD in several hundred.",
         "convergence.csv",
     )
 

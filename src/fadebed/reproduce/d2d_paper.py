@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 ACCURACY = {5: 0.89, 10: 0.8484, 20: 0.83}
-SUM_RATE = {5: 43, 20: 103}
+SUM_RATE: dict[int, float] = {5: 43, 20: 103}
 RATIO = {10: 0.9527, 20: 0.94}
 
 FRACTION_PAIRS = 10

@@ -44,12 +44,13 @@ class Tables:
 
     def convergence(self) -> pd.DataFrame:
         adam, sgd = (self.curves(method, "accuracy") for method in ("adam", "sgd"))
-        target = adam.iloc[-1] - 0.02
-        columns = {"target accuracy": target}
-        for name, curves in (("Adam", adam), ("SGD", sgd)):
-            met = curves >= target
-            columns[f"{name}: rounds to it"] = met.idxmax().astype(object).where(met.any(), "not reached")
-            columns[f"{name}: accuracy at round {len(curves)}"] = curves.iloc[-1]
+        level = adam >= sgd.iloc[-1]
+        columns = {
+            f"Adam, round {len(adam)}": adam.iloc[-1],
+            f"SGD, round {len(adam)}": sgd.loc[len(adam)],
+            f"SGD, last round ({len(sgd)})": sgd.iloc[-1],
+            "rounds that Adam needs to match that": level.idxmax().where(level.any()),
+        }
         return pd.DataFrame(columns).reset_index(names="pairs")
 
     def fractions(self) -> pd.DataFrame:
