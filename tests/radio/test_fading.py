@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from fadebed_channel.radio import fading, links
-from fadebed_channel.radio.setup import LinkBuilder
+from fadebed_channel.radio.builder import LinkBuilder
 from radio.air import downlink, scenario_of, throughput_bps, uplink
 
 TAPS = {

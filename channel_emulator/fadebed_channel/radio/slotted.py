@@ -11,7 +11,7 @@ import numpy as np
 
 from fadebed_channel.allocators.builtin import CODES
 from fadebed_channel.radio import band, links, queues, slots
-from fadebed_channel.radio.setup import Direction, LinkBuilder
+from fadebed_channel.radio.builder import Direction, LinkBuilder
 from fadebed_common.scenario import Scenario
 from fadebed_common.units import US
 

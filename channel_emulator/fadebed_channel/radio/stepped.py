@@ -4,7 +4,7 @@ import numpy as np
 
 from fadebed_channel.allocators import NOBODY, Allocator, Slot
 from fadebed_channel.radio import links, slots
-from fadebed_channel.radio.setup import Direction
+from fadebed_channel.radio.builder import Direction
 from fadebed_channel.radio.slotted import SlottedMedium
 from fadebed_common.errors import FadebedError
 from fadebed_common.plugins import blame
