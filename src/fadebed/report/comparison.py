@@ -82,9 +82,9 @@ class Comparison:
     def _choose(self, given: Target | None) -> tuple[Target | None, str]:
         if given:
             given.check(self.metrics)
-            return given, "as asked"
+            return given, ""
         if len(self._own_targets) == 1 and (own := next(iter(self._own_targets))).metric in self.metrics:
-            return own, "from the scenario"
+            return own, ""
         if not self.metrics:
             return None, ""
         metric = main_metric(self.metrics)
@@ -94,7 +94,9 @@ class Comparison:
         value = float(f"{first + SHARE_OF_BEST_GAIN * (best - first):.3g}")
         if not sign * (value - first) > 0:
             return None, ""
-        origin = f"{SHARE_OF_BEST_GAIN:.0%} of the way from the first model to the best final mean"
+        origin = (
+            f"The target is {SHARE_OF_BEST_GAIN:.0%} of the way from the first model to the best final mean. "
+        )
         return Target(metric, value), origin
 
     @cached_property

@@ -45,9 +45,9 @@ class Contrasts:
         if (target := self.comparison.target) and target.metric == metric:
             axes.axhline(target.value, color="#8894a0", linewidth=0.8)
             ends.append(target.value)
-        if close and (span := np.nanmax(ends) - np.nanmin(ends)) > 0:
-            below, above = (0.6, 0.15)[:: direction(metric)]
-            axes.set_ylim(np.nanmin(ends) - below * span, np.nanmax(ends) + above * span)
+        if close and np.isfinite(ends).all():
+            below, above = np.ptp(axes.get_ylim()) * np.array([0.15, 0.025])[:: direction(metric)]
+            axes.set_ylim(min(ends) - below, max(ends) + above)
         axes.margins(x=0)
 
     def curves(self, metric: str) -> Figure:
@@ -55,7 +55,7 @@ class Contrasts:
         self.draw_curves(whole, metric)
         charts.label(whole, metric, charts.TIME)
         self.draw_curves(close, metric, close=True)
-        charts.label(close, "The same, from close by", charts.TIME)
+        charts.label(close, "The same, near the final values", charts.TIME)
         return figure
 
     def outcomes(self, metric: str) -> Figure:
@@ -63,7 +63,7 @@ class Contrasts:
         figure, axes = self._rows(2 if target else 1)
         if target:
             self._intervals(axes[0], "time_to_target_s")
-            axes[0].set_xlim(left=0)
+            axes[0].set_xlim(0, 1.04 * axes[0].get_xlim()[1])
             charts.label(axes[0], f"Time to {target}", charts.TIME)
         self._intervals(axes[-1], f"final_{metric}")
         charts.label(axes[-1], f"Final {metric}")

@@ -15,7 +15,8 @@ def describe(key: str, value: Any) -> str:
     """`wos R=2`, `max_min` or `uplink.resource_blocks=15`."""
     last = key.rpartition(".")[2]
     if isinstance(value, Mapping):
-        words = [describe(inner, item) for inner, item in value.items() if item is not None]
+        keys = sorted(value, key=lambda inner: inner not in NAMING_KEYS)
+        words = [describe(inner, value[inner]) for inner in keys if value[inner] is not None]
         return " ".join(words if last in NAMING_KEYS else [key, *words])
     if last in NAMING_KEYS and isinstance(value, str):
         return _text(value)

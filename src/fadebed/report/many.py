@@ -47,10 +47,8 @@ def write_comparison(comparison: Comparison, out: Path) -> Path:
 def add_outcome(page: Page, comparison: Comparison) -> None:
     for sentence in verdict.sentences(comparison):
         page.text(sentence)
-    origin = f"The target is {comparison.target_origin}. " if comparison.target else ""
-    page.table(
-        verdict.short_table(comparison), origin + METHOD if comparison.metrics else "Means over seeds."
-    )
+    caption = comparison.target_origin + METHOD if comparison.metrics else "Means over seeds."
+    page.table(verdict.short_table(comparison), caption)
     for sentence in comparison.warnings[:MAX_WARNINGS]:
         page.warning(sentence)
     if (more := len(comparison.warnings) - MAX_WARNINGS) > 0:

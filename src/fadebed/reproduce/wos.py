@@ -96,6 +96,7 @@ def _compare(study: Study, folder: Path, quick: bool) -> Comparison:
         settings=study.settings | (QUICK if quick else {}),
         target={"accuracy": study.accuracy},
         out=folder,
+        workers=1 if quick else None,
     ).comparison
 
 
@@ -113,9 +114,7 @@ def _picture(out: Path) -> Figure:
     for one, (name, study) in zip(axes, reversed(STUDIES.items()), strict=True):
         groups = {parts[:1]: runs for parts, runs in groups_in(out / name).items() if ALLOCATORS[0] in parts}
         contrasts = Contrasts(Comparison(groups, Target("accuracy", study.accuracy)))
-        contrasts.draw_curves(one, "accuracy")
-        low, high = one.get_ylim()
-        one.set_ylim(low + 0.6 * (high - low), high - 0.03 * (high - low))
+        contrasts.draw_curves(one, "accuracy", close=True)
         charts.label(one, study.title, charts.TIME, "accuracy")
     charts.legend(figure, contrasts.legend(), columns=5)
     return figure

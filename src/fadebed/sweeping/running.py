@@ -79,9 +79,9 @@ def sweep(
         failures["why"] = [str(errors.get(run, why)) for run, why in failures[["run", "why"]].to_numpy()]
         report = write_comparison(comparison, folder)
     varied = pd.DataFrame.from_dict({", ".join(cell.parts): cell.values for cell in cells}, orient="index")
+    varied = varied.rename(columns={"rounds": "round_limit"})  # `rounds` is how many there were
     summary, runs = (
-        table.join(varied, on="configuration", rsuffix="_set")
-        for table in (comparison.summary, comparison.runs)
+        table.join(varied, on="configuration") for table in (comparison.summary, comparison.runs)
     )
     return Sweep(folder, report, comparison, summary, runs, comparison.pairs, comparison.curves, failures)
 

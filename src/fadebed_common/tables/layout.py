@@ -31,15 +31,16 @@ def find_layout(lines: list[str], is_wanted: Callable[[str], bool] | None) -> La
     width = widths.most_common(1)[0][0] if widths else 0
     bare = next((i for i, row in enumerate(rows) if len(row) == width and _is_bare(row)), len(rows))
 
-    def rank(index: int) -> tuple[bool, int]:
-        return is_wanted is not None and any(map(is_wanted, rows[index])), sum(map(bool, rows[index]))
+    def rank(index: int) -> tuple[int, bool, int]:
+        row = rows[index]
+        return sum(map(is_wanted, row)) if is_wanted else 0, not _numbers(row), sum(map(bool, row))
 
-    header = max((i for i in range(bare) if any(rows[i]) and not _numbers(rows[i])), key=rank, default=None)
+    header = max((index for index in range(bare) if any(rows[index])), key=rank, default=None)
     if header is not None and rank(header)[0]:
         return _under(header, rows, separator)
     if bare < len(rows) and width > 2 and [c for c in rows[bare] if c] == _counting(rows[bare]):
         return _under(bare, rows, separator)
-    if header is not None and rank(header)[1] >= max(min(width, 2), width / 2):
+    if header is not None and not _numbers(rows[header]) and len(rows[header]) >= width:
         return _under(header, rows, separator)
     start = next((i for i in range(bare) if len(rows[i]) >= width <= 2 * _numbers(rows[i])), bare)
     return Layout(separator, [], width, start)
@@ -64,11 +65,11 @@ def _separator(lines: list[str]) -> str:
     def mostly(test: Callable[[str], bool]) -> bool:
         return 2 * sum(map(test, body)) > len(body)
 
-    if mostly(lambda line: len(_split(line, ";")) > 1):
+    if mostly(lambda line: ";" in line and len(_split(line, ";")) > 1):
         return ";"
-    if mostly(lambda line: len(_split(line, "\t")) > 1 and not re.search(r",\s*\t", line)):
+    if mostly(lambda line: "\t" in line.strip() and not re.search(r",\s*\t", line)):
         return "\t"
-    if mostly(lambda line: _is_spaced(_split(line, WHITESPACE))):
+    if mostly(lambda line: _is_spaced(line.split())):
         return WHITESPACE
     if mostly(lambda line: "," in line) or (lines and "," in lines[0]):
         return ";" if _is_one_column(lines) else ","
