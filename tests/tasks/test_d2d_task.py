@@ -52,6 +52,16 @@ def test_a_client_is_pair_id_mod_pairs():
     assert (inputs[:, 0] == inputs[:, 1 + 2]).all()
 
 
+def test_fewer_clients_than_pairs_cover_every_pair_between_them(tmp_path):
+    np.save(tmp_path / "rows.npy", [[9.0, 1, 2, 3, 4]])
+    settings = {"pairs": 5, "samples": 6, "measured": str(tmp_path / "rows.npy"), "units": "snr"}
+    few = build_task(resolve(load({"clients": 2, "task": settings})))
+    for client, places in enumerate([[0, 2, 4] * 2, [1, 3] * 3]):
+        inputs, _ = few.data(client)
+        assert inputs[:, 1:].argmax(1).tolist() == places
+        assert inputs[:, 0] == pytest.approx(0.03)
+
+
 def test_evaluation_scores_the_models_own_decisions():
     class AllOn(torch.nn.Module):
         def forward(self, inputs):

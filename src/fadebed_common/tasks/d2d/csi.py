@@ -24,9 +24,10 @@ class OwnRow:
         """`[layout, pair, width]`."""
         return self.of_rows(snr, np.einsum("nll->nl", snr))
 
-    def of_pair(self, snr: np.ndarray, pair: int) -> np.ndarray:
-        """`[layout, width]`."""
-        return self.of_rows(snr[:, pair], snr[:, pair, pair])
+    def of_pair(self, snr: np.ndarray, pair: int | np.ndarray) -> np.ndarray:
+        """`[layout, width]`, for one pair, or for one in each layout."""
+        each = np.arange(len(snr))
+        return self.of_rows(snr[each, pair], snr[each, pair, pair])
 
     def of_rows(self, rows: np.ndarray, direct: np.ndarray) -> np.ndarray:
         return np.sqrt(np.concatenate([direct[..., None], rows], -1)) / AMPLITUDE_SCALE
@@ -45,8 +46,8 @@ class Beacons:
     def of_all(self, snr: np.ndarray) -> np.ndarray:
         return np.concatenate([beacons.inputs(snr[part], self.exchanges) for part in chunks(*snr.shape[:2])])
 
-    def of_pair(self, snr: np.ndarray, pair: int) -> np.ndarray:
-        return self.of_all(snr)[:, pair]
+    def of_pair(self, snr: np.ndarray, pair: int | np.ndarray) -> np.ndarray:
+        return self.of_all(snr)[np.arange(len(snr)), pair]
 
 
 def knowledge(csi: str, pairs: int, exchanges: int) -> OwnRow | Beacons:

@@ -60,7 +60,7 @@ def to_snr(
     if spelling(units) not in get_args(GainUnits):
         raise InputError(f"units: '{units}' is unknown. {suggest(spelling(units), get_args(GainUnits))}")
     if not abs(power_dbm - noise_dbm) <= 300:
-        raise InputError(f"a power of {power_dbm} dBm and noise of {noise_dbm} dBm are over 300 dB apart")
+        raise InputError(f"power ({power_dbm:g} dBm) and noise ({noise_dbm:g} dBm) must be within 300 dB")
     units, values = spelling(units), _real(gains, source)
 
     def require(good: np.ndarray, problem: str) -> None:

@@ -32,9 +32,11 @@ def draw(rng: np.random.Generator, count: int, pairs: int) -> np.ndarray:
     return snr
 
 
-def splice(snr: np.ndarray, pair: int, rows: np.ndarray) -> None:
-    """Make `rows`, whose first column is the direct gain, that pair's rows in these layouts."""
-    snr[:, pair] = np.roll(rows, pair, axis=1)
+def splice(snr: np.ndarray, pair: np.ndarray, rows: np.ndarray) -> None:
+    """Make `rows`, whose first column is the direct gain, the rows of each layout's `pair`."""
+    count, pairs = rows.shape
+    columns = (np.arange(pairs) - pair[:, None]) % pairs
+    snr[np.arange(count), pair] = np.take_along_axis(rows, columns, 1)
 
 
 def chunks(count: int, pairs: int) -> Iterator[slice]:

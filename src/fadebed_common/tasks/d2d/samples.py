@@ -13,19 +13,24 @@ def draw_samples(
     rng: np.random.Generator,
     count: int,
     pairs: int,
-    pair: int,
+    places: range,
     knows: OwnRow | Beacons,
     rows: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One pair's inputs and labels. Measured `rows` are used in a random order, and again if too few."""
+    """Inputs and labels of a client whose pair has each of the numbers in `places` in turn.
+
+    Measured `rows` are used in a random order, and again if there are too few.
+    """
+    numbers = np.resize(places, count)
     inputs, targets = np.empty((count, knows.width), np.float32), np.empty(count, np.int64)
     if rows is not None:
         rows = rows[np.resize(rng.permutation(len(rows)), count)]
     for chunk in layouts.chunks(count, pairs):
-        snr = layouts.draw(rng, chunk.stop - chunk.start, pairs)
+        pair = numbers[chunk]
+        snr = layouts.draw(rng, len(pair), pairs)
         if rows is not None:
             layouts.splice(snr, pair, rows[chunk])
-        inputs[chunk], targets[chunk] = knows.of_pair(snr, pair), search(snr)[:, pair]
+        inputs[chunk], targets[chunk] = knows.of_pair(snr, pair), search(snr)[np.arange(len(pair)), pair]
     return inputs, targets
 
 

@@ -47,7 +47,9 @@ class D2dTask(Task):
     def data(self, client: int) -> tuple[np.ndarray, np.ndarray]:
         rows = self._read(self._files[client % len(self._files)]) if self._files else None
         rng = stream(self.seed, "d2d layouts", client)
-        return draw_samples(rng, self.samples, self.pairs, client % self.pairs, self.knows, rows)
+        # With fewer clients than pairs, a model would never see some columns as the direct link.
+        places = range(client % self.pairs, self.pairs, self.clients)
+        return draw_samples(rng, self.samples, self.pairs, places, self.knows, rows)
 
     def evaluate(self, model: torch.nn.Module) -> dict[str, float]:
         reference, inputs = self._test
