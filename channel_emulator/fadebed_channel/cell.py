@@ -80,6 +80,11 @@ class Cell:
         busy = self.uplink.medium.busy or self.downlink.medium.busy
         return self.now_us if busy else self._next_timer_us()
 
+    @property
+    def has_news(self) -> bool:
+        """Whether a connection or a disconnection has yet to take effect."""
+        return bool(self._outside)
+
     def connect(self, client: int, samples: int, warmup_us: int, at_us: int) -> None:
         self._outside.append((at_us, partial(self._presence.connect, client, samples, warmup_us)))
 

@@ -109,6 +109,7 @@ class Coordinator:
         if member.job and member.job.stage != Stage.ARRIVED:
             self._end_job(member.job, "lost", event.at_us)
         del self.roster.members[event.client]
+        self.roster.losses += 1
         self._idle.discard(event.client)
         self.round.notes.append(Noted(event.at_us, event.client, "left", event.reason))
 

@@ -37,6 +37,15 @@ def read_summary(path: Path) -> dict[str, Any]:
     return summary
 
 
+def is_claimed(path: Path) -> bool:
+    """Whether a process is running in this folder."""
+    try:
+        RunFolder(path, resume=True).close()
+    except InputError:
+        return True
+    return False
+
+
 class RunFolder:
     def __init__(self, path: Path, resume: bool) -> None:
         self.path, self._made = path, not os.path.lexists(path)

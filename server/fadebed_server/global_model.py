@@ -13,9 +13,11 @@ from fadebed_common.scenario import Scenario
 from fadebed_common.tensors import Weights
 from fadebed_server.aggregation import Update, build_aggregator
 
+REASONS = ("size", "base", "samples", "encoding", "names", "shape", "type", "not_finite", "overflow")
+
 
 class Rejected(Exception):
-    """An update must not touch the model. The argument is one word for the records."""
+    """An update must not touch the model. The argument is one of `REASONS`."""
 
 
 @dataclass(frozen=True, slots=True)

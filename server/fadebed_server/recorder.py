@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fadebed_common.scenario import Scenario
-from fadebed_server import rows, tables
+from fadebed_server import interrupts, rows, tables
 from fadebed_server.checkpoint import Checkpoint
 from fadebed_server.coordinator import RoundRecord, download_bytes
 from fadebed_server.evaluation import Evaluator
@@ -60,18 +60,19 @@ class Recorder:
         if due or record.number == self._scenario.round_limit:
             metrics = self._evaluator.evaluate(record.version.weights)
             row |= metrics
-        updates, events = self._append_details(record)
-        if timing.slots:
-            self._tables["slots"].append(rows.slot_rows(record.number, timing))
-        self._tables["rounds"].append([row])
+        with interrupts.deferred():
+            updates, events = self._append_details(record)
+            if timing.slots:
+                self._tables["slots"].append(rows.slot_rows(record.number, timing))
+            self._tables["rounds"].append([row])
 
-        self.state.version = record.version
-        for job, update in zip(record.jobs, updates, strict=True):
-            self.state.histories.setdefault(job.client, History()).note(job, record.number)
-            tally.add_update(update)
-        tally.add_round(row, timing, self._speed)
-        if metrics is not None:
-            self._note_metrics(metrics)
+            self.state.version = record.version
+            for job, update in zip(record.jobs, updates, strict=True):
+                self.state.histories.setdefault(job.client, History()).note(job, record.number)
+                tally.add_update(update)
+            tally.add_round(row, timing, self._speed)
+            if metrics is not None:
+                self._note_metrics(metrics)
         if self.commit_due_s == 0:
             self.commit()
         self._on_round(row, updates, events)

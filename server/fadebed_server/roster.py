@@ -74,6 +74,7 @@ class Roster:
     members: dict[int, Member] = field(default_factory=dict)
     version: int = 0
     now_us: int = 0
+    losses: int = 0
     uplinks_bps: dict[int, float] = field(default_factory=dict)
 
     def add(self, event: Joined) -> None:
@@ -103,14 +104,16 @@ class Roster:
         job = member.job
         if job and job.stage > Stage.TRAINING:
             return 0
-        if self.scenario.devices.compute == "measured":
-            train_us = round(fmean(member.recent_us))
-        else:
-            train_us = to_us(member.device.nominal_s(job.number if job else self.histories[client].next_job))
+        train_us = self.train_us(member, job.number if job else self.histories[client].next_job)
         if job and job.stage == Stage.TRAINING:
             return max(0, job.stamps_us[Stage.TRAINING] + train_us - self.now_us)
         spent_us = self.now_us - job.stamps_us[Stage.DOWNLOADING] if job else 0
         return max(0, self._download_us(member) - spent_us) + train_us
+
+    def train_us(self, member: Member, job: int) -> int:
+        if self.scenario.devices.compute == "measured":
+            return round(fmean(tuple(member.recent_us)))
+        return to_us(member.device.nominal_s(job))
 
     def last_round(self, client: int) -> int:
         return self.histories[client].last_round

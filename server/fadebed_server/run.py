@@ -16,13 +16,14 @@ from fadebed_common.messages import Batch, Noted, Orders
 from fadebed_common.scenario import Scenario
 from fadebed_common.tasks import Task
 from fadebed_common.units import to_us
-from fadebed_server import checkpoint
+from fadebed_server import checkpoint, interrupts
 from fadebed_server.background import Background
 from fadebed_server.checkpoint import Checkpoint
 from fadebed_server.coordinator import Coordinator
 from fadebed_server.evaluation import Evaluator
 from fadebed_server.folder import FORMAT_VERSION, RunFolder, read_summary
 from fadebed_server.global_model import GlobalModel, Version
+from fadebed_server.lobby import Lobby
 from fadebed_server.recorder import OnRound, Recorder
 from fadebed_server.rows import Timing
 from fadebed_server.tally import Tally
@@ -37,6 +38,7 @@ class Run:
         """With no scenario, the run in `path` is resumed."""
         self.listeners: list[OnRound] = []
         self.coordinator: Coordinator | None = None
+        self.lobby: Lobby | None = None
         self.summary: dict[str, Any] = {}
         self.stepped_at = 0.0
         self._recorder: Recorder | None = None
@@ -139,7 +141,8 @@ class Run:
             self._abandon()
             return
         try:
-            self._conclude(error)
+            with interrupts.deferred(drop=True):
+                self._conclude(error)
         except FadebedError as failure:
             self._write_last_words(error or failure)
             if not error:

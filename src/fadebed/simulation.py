@@ -17,6 +17,7 @@ from fadebed_common.messages import Job, Result
 from fadebed_common.plugins import is_plugin
 from fadebed_common.scenario import Scenario, resolve
 from fadebed_common.tasks import Task, build_task
+from fadebed_server import interrupts
 from fadebed_server.run import Run
 
 _last_data: dict[str, tuple[Task, dict[int, Any]]] = {}
@@ -28,7 +29,7 @@ def simulate_into(
     """Simulate a scenario, or with none resume the run in `folder`. `watch` is shown the run first."""
     if scenario:
         _refuse_measured(scenario)
-    with Run(folder, scenario and resolve(scenario), "simulate") as run:
+    with interrupts.caught(), Run(folder, scenario and resolve(scenario), "simulate") as run:
         if watch:
             watch(run)
         scenario = resolve(run.scenario)
@@ -84,10 +85,9 @@ def _clients(scenario: Scenario) -> Iterator[tuple[Task | None, Trainer]]:
 
     # A sweep simulates the same data again and again. Users' files may change in between, so not theirs.
     key = scenario.model_dump_json(include={"task", "seed", "clients"})
-    reads_files = is_plugin(scenario.task.name) or getattr(scenario.task, "measured", None)
     if key not in _last_data:
         _last_data.clear()
-    task, samples = (task, {}) if reads_files else _last_data.setdefault(key, (task, {}))
+    task, samples = (task, {}) if scenario.reads_task_files else _last_data.setdefault(key, (task, {}))
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fadebed.cli import comparing, scheduling
+from fadebed.cli import breaking, comparing, running, scenarios, scheduling, serving
 from fadebed_common.errors import FadebedError
 
 app = typer.Typer(
@@ -14,11 +14,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("run", help=running.RUN_HELP)(running.command("run"))
+app.command("simulate", help=running.SIMULATE_HELP)(running.command("simulate"))
 app.command()(comparing.sweep)
 app.command()(comparing.report)
 app.command()(comparing.reproduce)
 app.command()(scheduling.schedule)
 app.command()(scheduling.label)
+app.command()(scenarios.scenarios)
+app.command()(scenarios.check)
+app.command()(scenarios.schema)
+app.add_typer(serving.app, name="serve")
+app.command()(serving.secrets)
+app.command()(breaking.chaos)
 
 
 def main() -> None:
@@ -27,3 +35,5 @@ def main() -> None:
     except FadebedError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except SystemExit as ending:
+        sys.exit(1 if ending.code == 130 else ending.code)  # typer's status for Ctrl-C

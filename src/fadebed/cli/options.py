@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fadebed_common.errors import InputError
+
 if TYPE_CHECKING:
     from fadebed_common.scenario import Scenario
 
@@ -22,6 +24,7 @@ SetOption = Annotated[
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for the results. By default, in runs/.")
 ]
+ResumeOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Continue the run in this folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 
@@ -31,3 +34,14 @@ def read_scenario(source: str | None, settings: list[str] | None, clients: int |
     return load(
         source or None, parse_settings(settings or []) | ({} if clients is None else {"clients": clients})
     )
+
+
+def scenario_or_resume(
+    source: str | None, settings: list[str] | None, clients: int | None, out: Path | None, resume: Path | None
+) -> "Scenario | None":
+    """None if a run is to be resumed."""
+    if resume is None:
+        return read_scenario(source, settings, clients)
+    if source or settings or clients is not None or (out and out.resolve() != resume.resolve()):
+        raise InputError("--resume goes on with the run's own scenario and folder, so give it nothing else")
+    return None

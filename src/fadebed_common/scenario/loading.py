@@ -23,6 +23,10 @@ BUILT_IN = Path(__file__).parent / "builtin"
 # In a file, these are relative to the file. Anywhere else, to the working directory.
 PLUGIN_KEYS = [("task", "name"), ("policy", "name"), ("aggregation", "name"), ("uplink", "allocator")]
 FILE_KEYS = [("uplink", "files"), ("downlink", "files"), ("task", "measured")]
+RIVAL_KEYS = {
+    "bandwidth_mhz": "resource_blocks",
+    "resource_blocks": "bandwidth_mhz",
+}  # setting one drops the other
 
 Source = Scenario | Mapping[str, Any] | str | Path | None
 
@@ -151,6 +155,7 @@ def _apply(raw: dict[str, Any], dotted: str, value: Any) -> None:
             raise InputError(f"{dotted}: '{part}' has no keys of its own. Set it as a whole.")
     if choice and [spelling(part) for part in rest] == [choice.key]:
         _drop_old_keys(section, choice, get_args(Scenario.model_fields[first].annotation), value)
+    section.pop(_as_written(section, RIVAL_KEYS.get(spelling(last), "")), None)
     section[_as_written(section, last)] = value
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from fadebed_common.limits import MAX_CLIENTS
+from fadebed_common.plugins import is_plugin
 from fadebed_common.scenario.base import PositiveSeconds, Seconds, Section, refuse, spelling
 from fadebed_common.scenario.clients import Churn, CompressionSpec, Devices, Fault, Training
 from fadebed_common.scenario.radio import CellSpec, DownlinkSpec, UplinkSpec
@@ -112,6 +113,10 @@ class Scenario(Section):
         """The number of clients at the start, once `resolve` has fixed it."""
         assert self.clients != "auto"
         return self.clients
+
+    @property
+    def reads_task_files(self) -> bool:
+        return is_plugin(self.task.name) or bool(getattr(self.task, "measured", None))
 
     def _takes_no_time(self) -> bool:
         links = (self.uplink, self.downlink)

@@ -36,6 +36,7 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.number)
 
 
 def parse(text: str, source: str) -> Any:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a page
     try:
         _check_size(text)
         return yaml.load(text, _Loader)

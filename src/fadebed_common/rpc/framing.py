@@ -1,0 +1,65 @@
+"""Payloads of any size in messages of bounded size. `Payloads` in common.proto gives the format."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+FRAME_BYTES = 1 << 20
+
+
+def frames(message: Any, payloads: Sequence[bytes] = ()) -> Iterator[Any]:
+    """The message, followed by as many more of its type as the payloads need."""
+    if payloads:
+        message.payloads.sizes.extend(map(len, payloads))
+    room = FRAME_BYTES
+    for payload in payloads:
+        for start in range(0, len(payload), FRAME_BYTES):
+            part = payload[start : start + FRAME_BYTES]
+            if len(part) > room:
+                yield message
+                message, room = type(message)(), FRAME_BYTES
+            message.payloads.parts.append(part)
+            room -= len(part)
+    yield message
+
+
+class Assembler:
+    """Puts frames together again. Raises ValueError for any that break the format."""
+
+    def __init__(self, max_payloads: float = float("inf")) -> None:
+        self.max_bytes = float("inf")
+        """A larger payload is not kept, and comes out empty."""
+        self._max_payloads = max_payloads
+        self._head: Any = None
+
+    def feed(self, frame: Any) -> tuple[Any, list[bytes]] | None:
+        """The first frame and its payloads, once they are whole."""
+        if (frame.WhichOneof("body") is None) != (self._head is not None):
+            raise ValueError("a message is out of order")
+        if self._head is None:
+            self._head, self._sizes = frame, list(frame.payloads.sizes)
+            self._payloads: list[bytes] = []
+            self._parts: list[bytes] = []
+            self._received = 0
+            if len(self._sizes) > self._max_payloads:
+                raise ValueError("a message has too many payloads")
+            self._collect()
+        for part in frame.payloads.parts:
+            self._received += len(part)
+            if not part or len(self._payloads) == len(self._sizes) or self._received > self._size:
+                raise ValueError("a payload is not of its stated size")
+            if self._size <= self.max_bytes:
+                self._parts.append(part)
+            self._collect()
+        if len(self._payloads) < len(self._sizes):
+            return None
+        whole, self._head, self._payloads = (self._head, self._payloads), None, []
+        return whole
+
+    @property
+    def _size(self) -> int:
+        return self._sizes[len(self._payloads)]
+
+    def _collect(self) -> None:
+        while len(self._payloads) < len(self._sizes) and self._received == self._size:
+            self._payloads.append(b"".join(self._parts))
+            self._parts, self._received = [], 0

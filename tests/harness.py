@@ -1,0 +1,89 @@
+"""Playing scenarios, and reading what they leave, without the product's own readers."""
+
+import csv
+import json
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from fadebed.launcher import run_into
+from fadebed.simulation import simulate_into
+from fadebed_common.scenario import load
+
+ROOT = Path(__file__).parent.parent
+FADEBED = [sys.executable, "-m", "fadebed"]
+WIRINGS = {"simulate": simulate_into, "grpc": run_into}
+BARE = {"task": "none", "uplink": "ideal", "downlink": "ideal", "devices.jitter": 0, "speed": "max"}
+POLICIES = [
+    {"name": "wos", "max_gap": 2},
+    {"name": "wait_for_all"},
+    {"name": "wait_for_all", "fraction": 0.5, "deadline_s": 2.5},
+    {"name": "wait_for_one"},
+    *({"name": "wait_for_k", "pick": pick} for pick in ("first", "least_recent", "best_channel")),
+]
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = Path(path)
+
+    def table(self, name):
+        path = self.path / f"{name}.csv"
+        text = path.read_text() if path.exists() else ""
+        rows = csv.DictReader(text[: text.rfind("\n") + 1].splitlines())
+        return [{key: number(value) for key, value in row.items()} for row in rows]
+
+    rounds = property(lambda self: self.table("rounds"))
+    updates = property(lambda self: self.table("updates"))
+    events = property(lambda self: self.table("events"))
+    summary = property(lambda self: json.loads((self.path / "summary.json").read_text()))
+
+    def column(self, name):
+        return [row[name] for row in self.rounds]
+
+    def merged(self):
+        """The clients of each round."""
+        updates = [u for u in self.updates if u["status"] == "aggregated"]
+        return [[u["client"] for u in updates if u["round"] == number] for number in self.column("round")]
+
+    def timeline(self):
+        kept = ("round", "start_s", "end_s", "cutoff_s", "clients", "max_gap", "uplink_use")
+        return [[row[key] for key in kept] for row in self.rounds], self.updates, self.events
+
+
+def number(text):
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text or None
+
+
+def play(path, settings, wiring="simulate", source=None):
+    WIRINGS[wiring](load(source, settings), path)
+    return Folder(path)
+
+
+def wait_until(condition, timeout_s=90):
+    """The timeout only keeps a broken test from hanging."""
+    end = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < end, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+def write_task(path, body):
+    """A tiny task, with the methods in `body` replaced. Returns its name for a scenario."""
+    path.write_text(
+        "import os, time, pathlib, torch, fadebed\n"
+        "from torch import nn\n"
+        "class Base(fadebed.Task):\n"
+        "    def model(self): return nn.Linear(3, 2)\n"
+        "    def data(self, client):\n"
+        "        self.client, inputs = client, torch.randn(20, 3)\n"
+        "        return inputs, (inputs[:, 0] > 0).long()\n"
+        "    def evaluate(self, model): return {'size': sum(p.float().abs().sum() for p in model.parameters())}\n"
+        "class Mine(Base):\n" + "".join(f"    {line}\n" for line in body.strip("\n").splitlines())
+    )
+    return f"{path}:Mine"
