@@ -69,7 +69,15 @@ def test_runs_with_no_round(tmp_path):
     run = simulate(tmp_path / "run", until={"seconds": 0.1})
     assert "No round ended" in write_run_report(run.folder).read_text()
     page = write_comparison(Comparison({("a",): [run.folder]}), tmp_path / "out")
-    assert "no round ended" in page.read_text()
+    assert "No round ended" in page.read_text()
+
+
+def test_metrics_that_diverged(tmp_path):
+    curves = [{1: 0.5, 2: float("nan")}, {1: 0.5, 2: float("inf")}]
+    runs = [write_run(tmp_path / str(seed), curve, seed) for seed, curve in enumerate(curves)]
+    assert "<dd>inf</dd>" in write_run_report(runs[1]).read_text()
+    page = write_comparison(Comparison({("a",): runs}), tmp_path / "out")
+    assert page.read_text().count("The final accuracy is not a finite number") == 2
 
 
 def test_foreign_and_damaged_folders_are_refused(poster):

@@ -166,6 +166,8 @@ def _print(comparison: "Comparison", page: Path, as_json: bool) -> None:
     if comparison.metrics:
         table = table.iloc[:, 1:-4]  # the rest is on the page
     print(table.to_string(), "", *verdict.sentences(comparison), sep="\n")
+    if comparison.warnings:
+        print(f"Warning: {comparison.warnings[0]} The page has more on these runs.")
     if len(comparison.left_out):
         print(f"Left out, because they did not finish: {len(comparison.left_out)} of the runs.")
     print(f"Report: {page}")

@@ -66,18 +66,21 @@ class Comparison:
     def _add(self, name: str, run: Run) -> None:
         clients, metrics = measures.by_client(run), run.metrics
         row = {"configuration": name, "seed": run.settings.get("seed"), "run": str(run.folder)}
-        row |= {
-            f"final_{metric}": values.iloc[-1] for metric, values in metrics.ffill().items() if len(values)
-        }
+        warnings = list(run.summary.get("warnings") or [])
+        if run.rounds.empty:
+            warnings.append("No round ended. Allow more time.")
+        last = (run.rounds if len(run.rounds) else metrics).tail(1).reindex(columns=metrics.columns)
+        for metric, value in last.mean().items():
+            row[f"final_{metric}"] = value if np.isfinite(value) else np.nan
+            if not np.isfinite(value):
+                warnings.append(f"The final {metric} is not a finite number, and is left out of its mean.")
         self._rows.append(row | measures.totals(run, clients))
         self._metrics.append(metrics)
         self._own_targets |= dict.fromkeys(Target.all_of(run)[:1])
         ranked = np.sort(clients["share"].to_numpy())[::-1] * len(clients)
         points = np.arange(SHARE_POINTS) * len(ranked) // SHARE_POINTS
         self.shares.setdefault(name, []).append(ranked[points])
-        self.warnings += [f"{name}, seed {row['seed']}: {text}" for text in run.summary.get("warnings") or []]
-        if run.rounds.empty:
-            self.warnings.append(f"{name}, seed {row['seed']}: no round ended. Allow more time.")
+        self.warnings += [f"{name}, seed {row['seed']}: {text}" for text in warnings]
 
     def _choose(self, given: Target | None) -> tuple[Target | None, str]:
         if given:

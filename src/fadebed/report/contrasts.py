@@ -13,7 +13,7 @@ from fadebed.report.charts import COLOURS, STAGE_COLOURS
 from fadebed.report.comparison import SHARE_POINTS, Comparison, interval_of
 from fadebed.report.statistics import direction
 
-MAX_SHOWN = 40
+MAX_SHOWN, MAX_LINEAR_GAP = 40, 20
 DASHES = ["-", "--", ":", "-."]
 
 
@@ -82,6 +82,10 @@ class Contrasts:
         axes[2].plot(self.table["max_gap"], rows, "kx", markersize=5)
         for one in axes[1:]:
             charts.whole_ticks(one, "x")
+        if self.table["max_gap"].max() > MAX_LINEAR_GAP:
+            axes[2].set_xscale("symlog", linthresh=1, linscale=0.5)
+            axes[2].xaxis.set_major_formatter("{x:,.0f}")
+            axes[2].set_xlim(-0.3, 1.5 * self.table["max_gap"].max())
         return figure
 
     def resources(self) -> Figure:

@@ -53,7 +53,7 @@ def group(folders: list[Path]) -> Groups:
 
 
 def _flat(run: Run) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in run.settings.items():
         if key not in IGNORED:
             split = isinstance(value, dict) and key not in WHOLE

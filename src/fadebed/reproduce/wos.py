@@ -81,7 +81,7 @@ def reproduce(out: Path, quick: bool = False) -> Path:
         add_outcome(page, comparisons[name])
         page.figure(Contrasts(comparisons[name]).outcomes("accuracy"), "Means with 95% intervals.")
         page.data(f"{name}.csv", comparisons[name].summary)
-    picture.savefig(out / "policies.png", dpi=90)
+    picture.savefig(out / "policies.png", dpi=90, bbox_inches="tight")
     return page.write(out / "report.html")
 
 
