@@ -21,7 +21,7 @@ services:
     labels: {fadebed.role: server}
     # as-owner gives up root before fadebed starts, to become the owner of runs/.
     user: root
-    cap_add: [CHOWN, SETGID, SETUID]
+    cap_add: [CHOWN, SETGID, SETUID, KILL]  # KILL lets init pass signals on
     entrypoint: [as-owner, fadebed]
     command: >-
       serve server --listen 0.0.0.0:50051 --insecure --metrics 0.0.0.0:9100 --runs /runs

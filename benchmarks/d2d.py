@@ -16,9 +16,7 @@ Figure = tuple[str, float, str]
 
 def measure() -> list[Figure]:
     torch.set_num_threads(1)
-    figures = [
-        row for pairs, count in [(5, 2000), (20, 2000), (50, 500), (200, 10)] for row in _search(pairs, count)
-    ]
+    figures = [row for pairs, count in [(5, 2000), (20, 2000), (50, 500), (200, 10)] for row in _search(pairs, count)]
     figures += [*_exact(20, 1000), *_exact(30, 200)]
     for pairs, csi in [(20, "own_row"), (20, "beacons"), (50, "own_row"), (50, "beacons")]:
         figures += _task(D2dTask(seed=1, clients=pairs, pairs=pairs, csi=csi))
@@ -35,9 +33,7 @@ def _gains(pairs: int, count: int) -> Gains:
 
 def _search(pairs: int, count: int) -> list[Figure]:
     gains = _gains(pairs, count)
-    return [
-        (f"Cross-entropy label, {pairs} pairs", _cpu_s(lambda: label(gains)) / count * 1e6, "us a layout")
-    ]
+    return [(f"Cross-entropy label, {pairs} pairs", _cpu_s(lambda: label(gains)) / count * 1e6, "us a layout")]
 
 
 def _exact(pairs: int, count: int) -> list[Figure]:
@@ -56,9 +52,7 @@ def _exact(pairs: int, count: int) -> list[Figure]:
 @torch.no_grad()
 def _task(task: D2dTask) -> list[Figure]:
     model, gains = task.model(), _gains(task.pairs, 1000)
-    scheduler = Scheduler(
-        task.knows, [(layer.weight.numpy().T.copy(), layer.bias.numpy()) for layer in model[::2]]
-    )
+    scheduler = Scheduler(task.knows, [(layer.weight.numpy().T.copy(), layer.bias.numpy()) for layer in model[::2]])
     what = f"{task.pairs} pairs, {task.csi}"
     return [
         (f"One client's 2,000 samples, {what}", _cpu_s(lambda: task.data(0)) * 1e3, "ms"),

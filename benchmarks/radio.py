@@ -65,9 +65,7 @@ def measure() -> list[tuple[str, float, str]]:
 def compare_allocators() -> None:
     """20 simultaneous uploads of the model in the default cell, as a mean over the seeds."""
     ends_us = {name: [_ends_us(_media(20, s, allocator=name)[0], 20) for s in SEEDS] for name in ALLOCATORS}
-    print(
-        "| Allocator | First ends, ms | Mean end, ms | Last ends, ms | Times sooner than `max_min` (range) |"
-    )
+    print("| Allocator | First ends, ms | Mean end, ms | Last ends, ms | Times sooner than `max_min` (range) |")
     print("|---|---|---|---|---|")
     for name, runs in ends_us.items():
         by_rank_ms = [mean(rank) / 1000 for rank in zip(*runs, strict=True)]

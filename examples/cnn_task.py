@@ -30,9 +30,7 @@ class Stripes(Task):
         accuracy = (scores.argmax(1) == labels).float().mean()
         return {"accuracy": accuracy.item(), "loss": self.loss(scores, labels).item()}
 
-    def _draw(
-        self, rng: np.random.Generator, count: int, shares: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(self, rng: np.random.Generator, count: int, shares: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         y, x = np.mgrid[-6:6, -6:6]
         labels = rng.choice(4, count, p=shares)
         stripes = np.stack([x, y, x + y, x - y])[labels] - rng.integers(-3, 4, (count, 1, 1))

@@ -59,9 +59,7 @@ class Access(training_pb2_grpc.TrainingServicer):
         if not connection or not connection.ready:
             return  # the cell is about to hear of the loss
         connection.assembler.max_bytes = limits.max_update_bytes(len(job.payload))
-        message = training_pb2.ToClient(
-            job=training_pb2.Job(number=job.number, version=job.version, after=job.after)
-        )
+        message = training_pb2.ToClient(job=training_pb2.Job(number=job.number, version=job.version, after=job.after))
         connection.outbox.withdraw_timed()  # an earlier job, since cancelled
         connection.outbox.put(frames(message, [job.payload]), on_send)
         connection.owed.append(job.number)
@@ -83,9 +81,7 @@ class Access(training_pb2_grpc.TrainingServicer):
         if not isinstance(first, training_pb2.FromClient) or not first.HasField("hello"):
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "a stream starts with Hello")
         if len(self.connections) >= limits.MAX_CONNECTIONS:
-            await context.abort(
-                grpc.StatusCode.RESOURCE_EXHAUSTED, f"{limits.MAX_CONNECTIONS} clients are the limit"
-            )
+            await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"{limits.MAX_CONNECTIONS} clients are the limit")
         connection = self._enrol(first.hello)
         reader = asyncio.create_task(self._read(connection, context))
         try:
@@ -101,11 +97,7 @@ class Access(training_pb2_grpc.TrainingServicer):
         for old in [c for c in self.connections.values() if hello.instance and c.instance == hello.instance]:
             self._drop(old, "reconnected")
         client = hello.previous_id
-        if (
-            not hello.HasField("previous_id")
-            or client in self.connections
-            or client >= limits.MAX_CONNECTIONS
-        ):
+        if not hello.HasField("previous_id") or client in self.connections or client >= limits.MAX_CONNECTIONS:
             client = next(free for free in count() if free not in self.connections)
         connection = self.connections[client] = Connection(client, hello.instance)
         connection.assembler.max_bytes = 0
@@ -151,17 +143,13 @@ class Access(training_pb2_grpc.TrainingServicer):
             self._take_result(
                 connection, Result(body.job, body.version, body.samples, body.train_us, too_large, payload)
             )
-        elif (
-            kind == "ready" and message.ready.samples <= limits.MAX_SAMPLES and message.ready.warmup_us < 1e12
-        ):
+        elif kind == "ready" and message.ready.samples <= limits.MAX_SAMPLES and message.ready.warmup_us < 1e12:
             if self._setup and message.ready.epoch == self._setup.epoch and not connection.ready:
                 connection.ready = message.ready
                 self._limit(connection, None)
                 self._listener.on_ready(connection)
         elif kind == "failure":
-            self._listener.on_failure(
-                connection, wire.to_error(message.failure, f"client {connection.client}: ")
-            )
+            self._listener.on_failure(connection, wire.to_error(message.failure, f"client {connection.client}: "))
         else:
             raise ValueError("unexpected message")
 

@@ -128,11 +128,7 @@ class Cell:
         while orders := self._orders:
             if needs := self._finish_instant():
                 return self._step(None, needs)
-            if (
-                self._must_decide
-                or self._arrivals >= orders.wake_after_arrivals
-                or self.now_us >= orders.wake_at_us
-            ):
+            if self._must_decide or self._arrivals >= orders.wake_after_arrivals or self.now_us >= orders.wake_at_us:
                 return self._step(self._decision(orders), [])
             if self._live and self._events:
                 return self._step(self._batch(decide=False), [])
@@ -153,9 +149,7 @@ class Cell:
 
     def _move(self, until_us: int) -> None:
         """Take both directions to the same instant: `until_us`, or the first at which a transfer ends."""
-        first, second = (
-            (self.uplink, self.downlink) if self.uplink.medium.busy else (self.downlink, self.uplink)
-        )
+        first, second = (self.uplink, self.downlink) if self.uplink.medium.busy else (self.downlink, self.uplink)
         if second.medium.busy:
             until_us = second.medium.quiet_until_us(until_us)
         self._timeline.now_us = second.advance(first.advance(until_us))
@@ -188,17 +182,13 @@ class Cell:
         self._enter(client, flight, Stage.TRAINING)
         devices = self._scenario.devices
         if devices.compute == "modelled":
-            duration_s = (
-                station.modelled_s(self._scenario.seed, devices.jitter, flight.number) * station.stretch
-            )
+            duration_s = station.modelled_s(self._scenario.seed, devices.jitter, flight.number) * station.stretch
             self._finish_at(client, flight, self.now_us + to_us(duration_s))
 
     def _on_stretch(self, station: Station, ratio: float) -> None:
         flight = station.flight
         if flight and flight.stage == Stage.TRAINING and flight.train_end_us is not None:
-            self._finish_at(
-                station.client, flight, self.now_us + round((flight.train_end_us - self.now_us) * ratio)
-            )
+            self._finish_at(station.client, flight, self.now_us + round((flight.train_end_us - self.now_us) * ratio))
 
     def _finish_at(self, client: int, flight: Flight, at_us: int) -> None:
         flight.train_end_us = min(max(at_us, self.now_us), NEVER // 2)

@@ -47,9 +47,7 @@ class Driver:
     def connect(self, connection: Connection) -> None:
         assert connection.ready
         self._connected.add(connection.client)
-        self._cell.connect(
-            connection.client, connection.ready.samples, connection.ready.warmup_us, self._now_us()
-        )
+        self._cell.connect(connection.client, connection.ready.samples, connection.ready.warmup_us, self._now_us())
         self._stirred.set()
 
     def disconnect(self, client: int, reason: str) -> None:
@@ -115,9 +113,7 @@ class Driver:
         self._stirred.clear()
         await self._hold_until_stirred("no_clients", time.monotonic() + absence_s)
         if not self._stirred.is_set():
-            raise FadebedError(
-                f"every client has gone, and none has come in {absence_s:g} s (limits.absence_s)"
-            )
+            raise FadebedError(f"every client has gone, and none has come in {absence_s:g} s (limits.absence_s)")
 
     async def _hold_until_stirred(self, cause: str, until_s: float) -> None:
         while not self._stirred.is_set() and time.monotonic() < until_s:

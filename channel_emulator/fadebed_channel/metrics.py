@@ -18,9 +18,7 @@ DIRECTIONS = ("uplink", "downlink")
 class CellMetrics:
     def __init__(self, run_id: str, scenario: Scenario) -> None:
         self._run, self._download_bytes = run_id, scenario.downlink.payload_bytes
-        self._lags = Histogram(
-            "fadebed_lag_seconds", "How late releases were.", ["run"], buckets=LAGS_S, registry=None
-        )
+        self._lags = Histogram("fadebed_lag_seconds", "How late releases were.", ["run"], buckets=LAGS_S, registry=None)
         self.on_lag = self._lags.labels(run_id).observe
         self._held_s = dict.fromkeys(["training", "server", "overload", "no_clients"], 0.0)
         self._bytes = dict.fromkeys(DIRECTIONS, 0)
@@ -53,17 +51,13 @@ class CellMetrics:
         used, offered = (dict(zip(DIRECTIONS, self._rb_slots[first::2], strict=True)) for first in (0, 1))
         use = {direction: used[direction] / (offered[direction] or 1) for direction in DIRECTIONS}
         yield from self._lags.collect()
-        yield family(
-            "counter", "held_seconds", "Time for which the clock stood still.", run, self._held_s, "cause"
-        )
+        yield family("counter", "held_seconds", "Time for which the clock stood still.", run, self._held_s, "cause")
         yield family("counter", "air_bytes", "Bytes that crossed the air.", run, self._bytes, "direction")
         yield family("counter", "rb_slots_used", "RB-slots that carried a transfer.", run, used, "direction")
         yield family("counter", "rb_slots_offered", "RB-slots gone by.", run, offered, "direction")
         yield family("gauge", "cell_use_ratio", "Share of the RB-slots used so far.", run, use, "direction")
         yield family("gauge", "client_snr_decibels", "Mean SNR of a client's uplink.", run, snr_db, "client")
-        yield family(
-            "counter", "client_airtime_seconds", "Time of the whole uplink band.", run, airtime_s, "client"
-        )
+        yield family("counter", "client_airtime_seconds", "Time of the whole uplink band.", run, airtime_s, "client")
         yield family(
             "gauge",
             "client_rb_share_ratio",

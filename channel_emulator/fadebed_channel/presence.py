@@ -55,9 +55,7 @@ class Presence:
 
     def _add(self, client: int) -> Station:
         """A late joiner, or any client of a resumed run, starts under the faults that are in force by then."""
-        station = self.stations[client] = Station(
-            client, device_of(self._scenario, client), self._script.edges(client)
-        )
+        station = self.stations[client] = Station(client, device_of(self._scenario, client), self._script.edges(client))
         for edge in station.edges:
             if edge.at_us >= self._timeline.now_us:
                 self._timeline.at(edge.at_us, self._on_edge, station, edge)

@@ -38,7 +38,7 @@ class Script:
     def _churn(self, client: int) -> Iterator[Edge]:
         churn, rng, at_us = self._scenario.churn, stream(self._scenario.seed, "churn", client), 0
         assert churn
-        fault = Fault(kind="leave", client=client, at_s=0, for_s=churn.away_s)
+        fault = Fault(kind="leave", client=client, at_s=0, for_s=churn.away_s, factor=None)
         while True:
             at_us += 1 + to_us(min(rng.exponential(1 / churn.rate_per_s), 1e9))
             yield Edge(at_us, True, fault)
@@ -59,7 +59,5 @@ def corrupt(payload: bytes, factor: float | None) -> bytes:
     with np.errstate(all="ignore"):
         for name, array in weights.items():
             if tensors.is_float(array):
-                weights[name] = (tensors.widen(array) * (np.nan if factor is None else factor)).astype(
-                    array.dtype
-                )
+                weights[name] = (tensors.widen(array) * (np.nan if factor is None else factor)).astype(array.dtype)
     return tensors.encode(weights)

@@ -52,15 +52,11 @@ class Emulator:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * limits.MAX_CONNECTIONS), hard))
         sys.setswitchinterval(0.0005)  # a scrape must not keep a release waiting
         # select() sleeps to the microsecond, where epoll rounds up to a millisecond. gRPC polls its own sockets.
-        with asyncio.Runner(
-            loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())
-        ) as runner:
+        with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
             runner.run(self._serve(listen, on_listening))
 
     async def _serve(self, listen: Address, on_listening: Callable[[Address], None]) -> None:
-        listener = grpc.aio.server(
-            options=endpoints.options(endpoints.CLIENT_SILENCE_MS, limits.MAX_FRAME_BYTES)
-        )
+        listener = grpc.aio.server(options=endpoints.options(endpoints.CLIENT_SILENCE_MS, limits.MAX_FRAME_BYTES))
         training_pb2_grpc.add_TrainingServicer_to_server(self._access, listener)
         address = endpoints.bind(listener, listen, self._secrets)
         await listener.start()
@@ -197,9 +193,7 @@ class Emulator:
 
     def on_failure(self, connection: Connection, error: FadebedError) -> None:
         """A fault in the user's task or files ends the run. Any other costs only the client that has it."""
-        if (self._own_task and connection.ready) or (
-            not self._driving and (self._own_task or error.exit_code == 2)
-        ):
+        if (self._own_task and connection.ready) or (not self._driving and (self._own_task or error.exit_code == 2)):
             self._fail(error)
         else:
             log.warning("%s", error)

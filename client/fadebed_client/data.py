@@ -17,9 +17,7 @@ class Samples:
         self._dtype, self._dataset = dtype, data
         self._tensors: list[torch.Tensor] = []
         if isinstance(data, tuple | list) and len(data) == 2 and hasattr(data[0], "shape"):
-            self._tensors = self._cast(
-                *(torch.as_tensor(np.asarray(x) if isinstance(x, list) else x) for x in data)
-            )
+            self._tensors = self._cast(*(torch.as_tensor(np.asarray(x) if isinstance(x, list) else x) for x in data))
             if len(self._tensors[0]) != len(self._tensors[1]):
                 raise ValueError(f"data() returned {len(data[0])} inputs but {len(data[1])} targets")
             self._dataset = self._tensors[0]
@@ -64,9 +62,7 @@ def batches(
         span = slice(first * size, first * size + sum(block))
         parts = [samples.take(order[span]) for samples, order in zip(clients, orders, strict=True)]
         if len(parts) > 1:
-            yield from zip(
-                *(torch.stack(each).split(block, 1) for each in zip(*parts, strict=True)), strict=True
-            )
+            yield from zip(*(torch.stack(each).split(block, 1) for each in zip(*parts, strict=True)), strict=True)
         elif len(block) > 1:
             yield from zip(*(part.split(block) for part in parts[0]), strict=True)
         else:

@@ -17,9 +17,7 @@ class Optimizer:
         self._training = training
         # Half-precision parameters step in a single-precision copy, because Adam's epsilon underflows.
         self._values = [p.detach() if p.itemsize >= 4 else p.detach().float() for p in parameters]
-        self._narrow = [
-            (p.detach(), v) for p, v in zip(parameters, self._values, strict=True) if p.itemsize < 4
-        ]
+        self._narrow = [(p.detach(), v) for p, v in zip(parameters, self._values, strict=True) if p.itemsize < 4]
         self._base = [value.clone() for value in self._values] if training.proximal_mu else []
         adam_values = self._values if training.optimizer == "adam" else []
         self._first = [torch.zeros_like(value) for value in adam_values]

@@ -41,9 +41,7 @@ class Trainer:
     ) -> bytes:
         kept = self._residuals[client]
         spec = self._scenario.compression
-        sent, kept[job.number] = compression.compress(
-            spec, weights, base, parameters, kept.get(job.after, {})
-        )
+        sent, kept[job.number] = compression.compress(spec, weights, base, parameters, kept.get(job.after, {}))
         for number in sorted(kept)[:-KEPT_RESIDUALS]:
             if number != job.after:
                 del kept[number]

@@ -46,9 +46,7 @@ class _Stack:
     def __init__(self, task: Task, model: torch.nn.Module, jobs: Sequence[Work]) -> None:
         self._count = len(jobs)
         self._tensors = {
-            name: torch.stack([models.to_tensor(job.base[name]) for job in jobs]).requires_grad_(
-                own.requires_grad
-            )
+            name: torch.stack([models.to_tensor(job.base[name]) for job in jobs]).requires_grad_(own.requires_grad)
             for name, own in models.tensors_of(model).items()
         }
         self.parameters = [tensor for tensor in self._tensors.values() if tensor.requires_grad]

@@ -50,8 +50,7 @@ class FedAvg(Aggregator):
     def merge(self, model: Weights, updates: Sequence[Update], total_samples: int) -> Weights:
         shares = [update.samples / total_samples for update in updates]
         return {
-            name: value + self._step(name, _weighted_change(name, updates, shares))
-            for name, value in model.items()
+            name: value + self._step(name, _weighted_change(name, updates, shares)) for name, value in model.items()
         }
 
     def _step(self, name: str, change: np.ndarray) -> np.ndarray:
@@ -96,9 +95,7 @@ class FedBuff(Aggregator):
     staleness_exponent: float
 
     def merge(self, model: Weights, updates: Sequence[Update], total_samples: int) -> Weights:
-        shares = [
-            self.learning_rate * (1 + u.gap) ** -self.staleness_exponent / len(updates) for u in updates
-        ]
+        shares = [self.learning_rate * (1 + u.gap) ** -self.staleness_exponent / len(updates) for u in updates]
         return {name: value + _weighted_change(name, updates, shares) for name, value in model.items()}
 
 

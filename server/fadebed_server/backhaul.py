@@ -29,9 +29,7 @@ class Backhaul(relay_pb2_grpc.AggregationServicer):
         self._inbox: queue.SimpleQueue[Message | Exception | None] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[Iterable[relay_pb2.ToCell] | None] = queue.SimpleQueue()
         self._taken = threading.Lock()  # until the main thread has heard of the stream's end
-        self._server = grpc.server(
-            ThreadPoolExecutor(4), options=endpoints.options(endpoints.SERVICE_SILENCE_MS)
-        )
+        self._server = grpc.server(ThreadPoolExecutor(4), options=endpoints.options(endpoints.SERVICE_SILENCE_MS))
         relay_pb2_grpc.add_AggregationServicer_to_server(self, self._server)
         self.address = endpoints.bind(self._server, address, secrets)
         self._server.start()

@@ -41,9 +41,7 @@ class RoundRecord:
 
 
 class Coordinator:
-    def __init__(
-        self, scenario: Scenario, model: GlobalModel, histories: dict[int, History], now_us: int = 0
-    ) -> None:
+    def __init__(self, scenario: Scenario, model: GlobalModel, histories: dict[int, History], now_us: int = 0) -> None:
         self._scenario, self._model, self._policy = scenario, model, build_policy(scenario)
         self.roster = Roster(scenario, download_bytes(scenario, model.current), histories)
         self.roster.version, self.roster.now_us = model.current.number, now_us
@@ -115,12 +113,7 @@ class Coordinator:
 
     def _on_progress(self, member: Member, event: Progressed) -> None:
         job = member.job
-        if (
-            job is None
-            or event.job != job.number
-            or event.stage != job.stage + 1
-            or event.stage == Stage.ARRIVED
-        ):
+        if job is None or event.job != job.number or event.stage != job.stage + 1 or event.stage == Stage.ARRIVED:
             return
         job.stage, job.stamps_us[event.stage] = event.stage, event.at_us
         if event.stage == Stage.WAITING:
@@ -192,9 +185,7 @@ class Coordinator:
     def _assign(self, client: int) -> tuple[int, int, int]:
         member, history = self.roster.members[client], self.roster.histories[client]
         stamps: dict[int, int] = {Stage.DOWNLOADING: self.roster.now_us}
-        member.job = JobRecord(
-            client, history.next_job, member.device, member.samples, self._model.current, stamps
-        )
+        member.job = JobRecord(client, history.next_job, member.device, member.samples, self._model.current, stamps)
         self._idle.remove(client)
         self._working += 1
         self._samples += member.samples
@@ -221,9 +212,7 @@ class Coordinator:
         elif now_us < self._cutoff_us:
             orders.wake_at_us = min(self._cutoff_us, self._deadline_us)
         else:
-            if (
-                not self._admitted and self._waiting
-            ):  # nobody made the cut-off: take the first to finish since
+            if not self._admitted and self._waiting:  # nobody made the cut-off: take the first to finish since
                 finish_us = {c: self._job_of(c).stamps_us[Stage.WAITING] for c in self._waiting}
                 first_us = min(finish_us.values())
                 self._admit(orders, {client for client, at_us in finish_us.items() if at_us == first_us})
@@ -241,9 +230,7 @@ class Coordinator:
 
         jobs = [self._arrived.pop(client) for client in sorted(islice(self._arrived, quota))]
         updates = [
-            Update(
-                job.client, job.samples, self.roster.version - job.base.number, job.weights, job.base.weights
-            )
+            Update(job.client, job.samples, self.roster.version - job.base.number, job.weights, job.base.weights)
             for job in jobs
             if job.weights and job.base
         ]

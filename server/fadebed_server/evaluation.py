@@ -70,7 +70,5 @@ class Evaluator:
             self.first_metrics = self.evaluate(self.first_weights)
             for name in self.first_metrics:
                 if name in ROUNDS or not re.fullmatch(r"[^\W\d][\w .@/%-]{0,59}", name):
-                    raise ValueError(
-                        f"{name!r} cannot name a metric: use a word that is not a column of rounds.csv"
-                    )
+                    raise ValueError(f"{name!r} cannot name a metric: use a word that is not a column of rounds.csv")
             self.notes = task.notes()

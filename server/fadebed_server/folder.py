@@ -62,9 +62,7 @@ class RunFolder:
             raise InputError(f"{path} is in use by a run that is still going") from None
         if not resume and (taken := [name for name in FILES if os.path.lexists(path / name)]):
             self.close()
-            raise InputError(
-                f"{path} already holds {taken[0]}. Choose another folder, or continue with --resume."
-            )
+            raise InputError(f"{path} already holds {taken[0]}. Choose another folder, or continue with --resume.")
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:

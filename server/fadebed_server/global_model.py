@@ -104,9 +104,7 @@ def _merge_buffer(name: str, old: np.ndarray, updates: Sequence[Update]) -> np.n
     values = [update.weights[name] for update in updates]
     if not tensors.is_float(old):
         return np.asarray(np.maximum.reduce([old, *values]))
-    total = sum(
-        value.astype(np.float64) * update.samples for value, update in zip(values, updates, strict=True)
-    )
+    total = sum(value.astype(np.float64) * update.samples for value, update in zip(values, updates, strict=True))
     return np.asarray(total / sum(update.samples for update in updates)).astype(old.dtype)
 
 

@@ -39,5 +39,5 @@ class Lobby:
         return enough and all(client in self.ready for client in first)
 
     def describe(self) -> str:
-        wanted = self.expected or len(self.enrolled)
-        return f"Waiting for clients: {len(self.enrolled)} of {wanted} enrolled, {len(self.ready)} of {wanted} ready"
+        wanted = f" of {self.expected}" if self.expected else ""
+        return f"Waiting for clients: {len(self.enrolled)}{wanted} enrolled, {len(self.ready)}{wanted} ready"

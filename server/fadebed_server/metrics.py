@@ -46,9 +46,7 @@ class ServerMetrics:
         self._rounds = 0
         self._updates = Counter(dict.fromkeys(["aggregated", "late", "lost"], 0))
         self._rejected = Counter(dict.fromkeys([*REASONS, "duplicate"], 0))
-        self._energy_j: dict[str, dict[int, float]] = {
-            use: defaultdict(float) for use in ("compute", "transmit")
-        }
+        self._energy_j: dict[str, dict[int, float]] = {use: defaultdict(float) for use in ("compute", "transmit")}
         self._histograms = {
             name: Histogram(f"fadebed_{name}_seconds", text, ["run"], buckets=DURATIONS_S, registry=None)
             for name, text in HISTOGRAMS.items()
@@ -73,15 +71,9 @@ class ServerMetrics:
         yield gauge("clients_expected", "Clients that the run starts with.", run.run_id, expected)
         yield gauge("client_gap", "Versions by which a client's model is behind.", run.run_id, gaps, "client")
         yield counter("rounds", "Finished rounds.", run.run_id, rounds)
-        yield counter(
-            "clients_lost", "Clients dropped.", run.run_id, coordinator.roster.losses if coordinator else 0
-        )
-        yield counter(
-            "updates", "Jobs by how they ended, but for rejections.", run.run_id, self._updates, "status"
-        )
-        yield counter(
-            "updates_rejected", "Updates that failed a check.", run.run_id, self._rejected, "reason"
-        )
+        yield counter("clients_lost", "Clients dropped.", run.run_id, coordinator.roster.losses if coordinator else 0)
+        yield counter("updates", "Jobs by how they ended, but for rejections.", run.run_id, self._updates, "status")
+        yield counter("updates_rejected", "Updates that failed a check.", run.run_id, self._rejected, "reason")
         for use, joules in self._energy_j.items():
             present = {client: joules.get(client, 0.0) for client in gaps}
             yield counter(f"client_{use}_joules", f"Energy spent to {use}.", run.run_id, present, "client")
@@ -104,12 +96,8 @@ class ServerMetrics:
             row["max_gap"],
             row["end_s"],
         )
-        self._last = {
-            name: value for name, value in zip(LAST_ROUND, values, strict=True) if value is not None
-        }
-        self._model = self._model | {
-            name: row[name] for name in self._run.evaluator.first_metrics if name in row
-        }
+        self._last = {name: value for name, value in zip(LAST_ROUND, values, strict=True) if value is not None}
+        self._model = self._model | {name: row[name] for name in self._run.evaluator.first_metrics if name in row}
         self._rounds, self._progress_at = row["round"], time.time()
         self._observe("round_duration", wall_s)
         self._rejected["duplicate"] += sum(event["kind"] == "duplicate" for event in events)

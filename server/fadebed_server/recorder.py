@@ -43,11 +43,7 @@ class Recorder:
     @property
     def commit_due_s(self) -> float | None:
         """How long until `commit` should be called. None if there is nothing to commit."""
-        return (
-            max(0.0, self._commit_at - time.monotonic())
-            if self.state.tally.rounds > self._committed
-            else None
-        )
+        return max(0.0, self._commit_at - time.monotonic()) if self.state.tally.rounds > self._committed else None
 
     def add(self, record: RoundRecord, timing: rows.Timing) -> None:
         """Once a target is reached the run is over, and the rounds that ran ahead of evaluation are dropped."""

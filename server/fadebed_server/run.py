@@ -43,6 +43,7 @@ class Run:
         self.stepped_at = 0.0
         self._recorder: Recorder | None = None
         self._background: Background | None = None
+        self._wall_zero: float | None = None
         self._is_new = scenario is not None
         if scenario is None and read_summary(path)["status"] == "finished":
             raise InputError(f"the run in {path} has finished, so there is nothing to resume")
@@ -162,9 +163,7 @@ class Run:
             self.folder.write("model.safetensors", model)
             self._facts["model_sha256"] = hashlib.sha256(model).hexdigest()
         if error:
-            self._write_summary(
-                "failed" if isinstance(error, Exception) else "interrupted", str(error) or None
-            )
+            self._write_summary("failed" if isinstance(error, Exception) else "interrupted", str(error) or None)
         else:
             self._write_summary("finished")
             (self.folder.path / checkpoint.NAME).unlink()

@@ -90,9 +90,7 @@ class _Enrolment:
                 seen_s = now_s
             elif run.is_resumed and now_s > seen_s + run.scenario.limits.absence_s:
                 missing = "no client has" if linked else "the emulator has not"
-                raise FadebedError(
-                    f"{missing} come back in {run.scenario.limits.absence_s:g} s (limits.absence_s)"
-                )
+                raise FadebedError(f"{missing} come back in {run.scenario.limits.absence_s:g} s (limits.absence_s)")
             message = self._backhaul.receive(LOG_EVERY_S / 2)
             if message and message[0].HasField("enrolment"):
                 state = message[0].enrolment

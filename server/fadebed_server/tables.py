@@ -71,17 +71,13 @@ class Table:
                 with path.open("rb") as old:
                     next(old)
                     new.writelines(
-                        line
-                        for line in old
-                        if line.endswith(b"\n") and int(line.split(b",")[column]) <= keep_rounds
+                        line for line in old if line.endswith(b"\n") and int(line.split(b",")[column]) <= keep_rounds
                     )
             new.write(self._text(rows))
 
     def _text(self, rows: Iterable[Row]) -> bytes:
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(
-            [_cell(row.get(c)) for c in self._columns] for row in rows
-        )
+        csv.writer(text, lineterminator="\n").writerows([_cell(row.get(c)) for c in self._columns] for row in rows)
         return text.getvalue().encode()
 
 

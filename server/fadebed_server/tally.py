@@ -91,9 +91,7 @@ class Tally:
                 f"The clock held for {held_s:.2f} s, {held_s / wall_s:.1%} of the run, mostly because {cause}. "
                 "Wall times include it; emulated times do not."
             )
-        if others := [
-            f"{count} {status}" for status, count in self.updates.items() if status != "aggregated"
-        ]:
+        if others := [f"{count} {status}" for status, count in self.updates.items() if status != "aggregated"]:
             warnings.append(f"Some updates were not merged: {', '.join(others)}.")
         return warnings
 

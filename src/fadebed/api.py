@@ -21,9 +21,7 @@ log = logging.getLogger("fadebed")
 RUNS = Path("runs")
 
 
-def run(
-    scenario: Source = None, settings: Mapping[str, Any] | None = None, *, out: str | Path | None = None
-) -> "Run":
+def run(scenario: Source = None, settings: Mapping[str, Any] | None = None, *, out: str | Path | None = None) -> "Run":
     """Run a scenario as local processes, over gRPC and on the wall clock. `settings` has dotted keys."""
     return _execute("run", load(scenario, settings), out)
 

@@ -54,9 +54,7 @@ class Chaos:
             f"com.docker.compose.project={self._project}",
             f"{ROLE_LABEL}={role}" if role else ROLE_LABEL,
         ]
-        running = self._docker.containers.list(
-            filters={"label": labels, "status": "running"}, ignore_removed=True
-        )
+        running = self._docker.containers.list(filters={"label": labels, "status": "running"}, ignore_removed=True)
         return sorted(running, key=lambda container: container.name)
 
     def _strike(self, role: str, action: str, until_s: float) -> bool:
@@ -80,9 +78,7 @@ class Chaos:
     def _kill(self, container: Any) -> Undo:
         """From inside, as a crash would be. Docker takes `docker kill` for a wish that it stay down."""
         if container.attrs["HostConfig"]["PidMode"]:
-            raise InputError(
-                f"{container.name} shares its processes with others, so it cannot be killed safely"
-            )
+            raise InputError(f"{container.name} shares its processes with others, so it cannot be killed safely")
         container.exec_run(["sh", "-c", "kill -9 -1"], detach=True)
 
         def revive() -> None:

@@ -22,9 +22,7 @@ def make_secrets(folder: Path) -> None:
     authority_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = x509.Name.from_rfc4514_string(f"CN={SERVICE_NAME} authority")
 
-    def certificate(
-        subject: x509.Name, owner: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
-    ) -> bytes:
+    def certificate(subject: x509.Name, owner: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType) -> bytes:
         builder = x509.CertificateBuilder(
             issuer,
             subject,
@@ -33,11 +31,7 @@ def make_secrets(folder: Path) -> None:
             NOT_BEFORE,
             datetime.now(UTC) + VALID,
         )
-        return (
-            builder.add_extension(extension, True)
-            .sign(authority_key, hashes.SHA256())
-            .public_bytes(Encoding.PEM)
-        )
+        return builder.add_extension(extension, True).sign(authority_key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
     service = x509.Name.from_rfc4514_string(f"CN={SERVICE_NAME}")
     files = {

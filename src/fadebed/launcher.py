@@ -49,9 +49,7 @@ def _other_processes(run: Run, backhaul: Backhaul, token: str) -> Iterator[None]
         "deaths": writer,
     }
     command = [sys.executable, "-P", "-m", "fadebed.nursery"]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=2, pass_fds=[writer], start_new_session=True
-    ) as child:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, pass_fds=[writer], start_new_session=True) as child:
         try:
             os.close(writer)
             assert child.stdin

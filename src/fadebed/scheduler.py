@@ -91,9 +91,7 @@ class Scheduler:
     def decide_pair(self, gains: Gains, pair: int) -> np.ndarray:
         """`on[row]` for the rows of one pair, counted from 0, whose direct gain is in column `pair`."""
         if not isinstance(self.knows, OwnRow):
-            raise InputError(
-                "a `beacons` model needs whole matrices, to work out what the neighbours broadcast"
-            )
+            raise InputError("a `beacons` model needs whole matrices, to work out what the neighbours broadcast")
         self._require_size(gains)
         if gains.snr.ndim == 3:
             raise InputError(f"{gains.source} holds whole matrices, not the rows of one pair")
@@ -121,9 +119,7 @@ class Scheduler:
 def label(gains: Gains, *, exact: bool = False) -> np.ndarray:
     """`on[layout, pair]` by the cross-entropy search or, for up to 30 pairs, the exact optimum."""
     if exact and gains.pairs > MAX_EXACT_PAIRS:
-        raise InputError(
-            f"{gains.source} has {gains.pairs} pairs. The exact optimum is limited to {MAX_EXACT_PAIRS}."
-        )
+        raise InputError(f"{gains.source} has {gains.pairs} pairs. The exact optimum is limited to {MAX_EXACT_PAIRS}.")
     snr, solve = gains.matrices(), best_schedules if exact else search
     return np.concatenate([solve(snr[part]) for part in chunks(*snr.shape[:2])])
 

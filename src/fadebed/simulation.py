@@ -23,9 +23,7 @@ from fadebed_server.run import Run
 _last_data: dict[str, tuple[Task, dict[int, Any]]] = {}
 
 
-def simulate_into(
-    scenario: Scenario | None, folder: Path, watch: Callable[[Run], None] | None = None
-) -> None:
+def simulate_into(scenario: Scenario | None, folder: Path, watch: Callable[[Run], None] | None = None) -> None:
     """Simulate a scenario, or with none resume the run in `folder`. `watch` is shown the run first."""
     if scenario:
         _refuse_measured(scenario)
@@ -36,9 +34,7 @@ def simulate_into(
         _refuse_measured(scenario)
         with _clients(scenario) as (task, trainer):
             run.prepare(scenario, task)
-            _play(
-                run, trainer, stackable=task is None or task.stackable, can_hang=is_plugin(scenario.task.name)
-            )
+            _play(run, trainer, stackable=task is None or task.stackable, can_hang=is_plugin(scenario.task.name))
 
 
 def _refuse_measured(scenario: Scenario) -> None:
@@ -117,8 +113,6 @@ class _Watchdog:
             results = outcome.result(limit_s * len(jobs))
         except TimeoutError:
             name = self._scenario.task.name
-            raise FadebedError(
-                f"task '{name}': a job has not returned in {limit_s:g} s (limits.job_s)"
-            ) from None
+            raise FadebedError(f"task '{name}': a job has not returned in {limit_s:g} s (limits.job_s)") from None
         self._longest_s = max(self._longest_s, (time.monotonic() - began) / len(jobs))
         return results

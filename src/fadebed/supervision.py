@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from fadebed_common.errors import FadebedError, InputError
 from fadebed_common.scenario import Scenario
@@ -21,9 +22,7 @@ def killed_run(parent: Path, scenario: Scenario) -> Path | None:
         with suppress(InputError):
             summary = read_summary(path.parent)
             if summary["wiring"] == "serve" and not is_claimed(path.parent):
-                killed = summary["status"] == "running" and summary["requested_sha256"] == fingerprint(
-                    scenario
-                )
+                killed = summary["status"] == "running" and summary["requested_sha256"] == fingerprint(scenario)
                 return path.parent if killed else None
     return None
 
@@ -32,7 +31,7 @@ def killed_run(parent: Path, scenario: Scenario) -> Path | None:
 def failing_once(parent: Path, scenario: Scenario) -> Iterator[None]:
     """An engine cannot tell a deliberate failure from a crash. Fail again at once, rather than start a new run."""
     marker = Path(tempfile.gettempdir(), "fadebed-last-failure.json")
-    key, last = f"{parent.resolve()} {fingerprint(scenario)}", {}
+    key, last = f"{parent.resolve()} {fingerprint(scenario)}", dict[str, Any]()
     with suppress(OSError, ValueError):
         last = json.loads(marker.read_text()) if time.time() < marker.stat().st_mtime + RESTART_S else {}
     try:

@@ -38,9 +38,7 @@ class RoundLines:
     def __init__(self, paced: bool) -> None:
         self._paced, self._said_s = paced, -math.inf
 
-    def __call__(
-        self, row: Mapping[str, Any], updates: list[dict[str, Any]], events: list[dict[str, Any]]
-    ) -> None:
+    def __call__(self, row: Mapping[str, Any], updates: list[dict[str, Any]], events: list[dict[str, Any]]) -> None:
         if not self._paced and time.monotonic() < self._said_s + UNPACED_EVERY_S:
             return
         self._said_s = time.monotonic()
@@ -54,11 +52,7 @@ class RoundLines:
         parts += [f"clients {row['clients']:>2}", f"gap {row['max_gap']}"]
         if metric := first_metric(row):
             parts.append(f"{metric[0]} {metric[1]:.4f}")
-        troubles = [
-            f"client {u['client']} {u['status']}"
-            for u in updates
-            if u["status"] not in ("aggregated", "lost")
-        ]
+        troubles = [f"client {u['client']} {u['status']}" for u in updates if u["status"] not in ("aggregated", "lost")]
         troubles += [f"client {e['client']} {e['kind']}" for e in events if e["kind"] in ("left", "joined")]
         if troubles:
             parts.append(f"({', '.join(troubles[:4])}{', ...' if len(troubles) > 4 else ''})")

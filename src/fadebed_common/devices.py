@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 from fadebed_common.scenario import Scenario
 from fadebed_common.seeds import stream
@@ -26,7 +27,9 @@ class Device:
 
 def device_of(scenario: Scenario, client: int) -> Device:
     spec = scenario.devices
-    values = {key: getattr(spec, key) for key in Device.__slots__ if key != "name"} | {"name": "default"}
+    values: dict[str, Any] = {key: getattr(spec, key) for key in Device.__slots__ if key != "name"} | {
+        "name": "default"
+    }
     if spec.classes:
         ends = list(accumulate(kind.count for kind in spec.classes))
         kind = spec.classes[bisect_right(ends, client % ends[-1])]

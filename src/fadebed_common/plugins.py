@@ -42,8 +42,7 @@ def blame(kind: str, name: str, error_type: type[FadebedError] = FadebedError) -
         frames = traceback.extract_tb(error.__traceback__)
         frame = ([f for f in frames if name.startswith(f.filename)] or frames)[-1]
         raise error_type(
-            f"{kind} '{name}' raised {type(error).__name__}: {error} "
-            f"({Path(frame.filename).name}, line {frame.lineno})"
+            f"{kind} '{name}' raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
         ) from error
 
 

@@ -32,9 +32,7 @@ def compare(folder, target=TARGET, **times_by_name):
 
 def test_intervals_are_scipys():
     ours, theirs = np.array([10, 22, 13, 41.0]), np.array([21, 40, 29, 77.0])
-    assert mean_interval(pd.Series(ours))[1:] == pytest.approx(
-        stats.ttest_1samp(ours, 0).confidence_interval()
-    )
+    assert mean_interval(pd.Series(ours))[1:] == pytest.approx(stats.ttest_1samp(ours, 0).confidence_interval())
     assert time_interval(times(ours)).value == pytest.approx(stats.gmean(ours))
     paired = stats.ttest_rel(np.log(theirs), np.log(ours)).confidence_interval()
     assert speedup_interval(times(ours), times(theirs))[1:] == pytest.approx(np.exp(paired))
@@ -45,9 +43,7 @@ def test_the_speedups_interval_covers_the_truth_even_when_targets_are_missed(lim
     rng, covered = np.random.default_rng(1), []
     for _ in range(400):
         luck, ours, theirs = rng.normal(0, [[0.4], [0.15], [0.15]], (3, 5))
-        found = speedup_interval(
-            times(10 * np.exp(luck + ours), limit), times(20 * np.exp(luck + theirs), limit)
-        )
+        found = speedup_interval(times(10 * np.exp(luck + ours), limit), times(20 * np.exp(luck + theirs), limit))
         if not np.isnan(found.value):
             covered.append(found.low <= 2 <= found.high)
     assert np.mean(covered) >= 0.93

@@ -52,9 +52,7 @@ def test_error_feedback_goes_on_from_the_last_merged_job():
     assert [sent(0, -1, [3, 2]), sent(1, 0, [9, 5]), sent(2, 0, [0, 1])] == [3, 9, 3]  # job 1 came too late
 
 
-@pytest.mark.parametrize(
-    ("name", "size"), [("none", 15_008), ("half", 7504), ("int8", 3756), ("top_k", 376 * 8)]
-)
+@pytest.mark.parametrize(("name", "size"), [("none", 15_008), ("half", 7504), ("int8", 3756), ("top_k", 376 * 8)])
 def test_air_time_follows_the_compressed_bytes(tmp_path, name, size):
     given = {"clients": 1, "rounds": 1, "compression": name, "uplink": {"model": "fixed", "rate_bps": 8000}}
     (update,) = play(tmp_path, BARE | given).updates
@@ -63,9 +61,7 @@ def test_air_time_follows_the_compressed_bytes(tmp_path, name, size):
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)
-@given(
-    st.lists(st.sampled_from([0, 1, 700_000, framing.FRAME_BYTES, 2 * framing.FRAME_BYTES + 1]), max_size=4)
-)
+@given(st.lists(st.sampled_from([0, 1, 700_000, framing.FRAME_BYTES, 2 * framing.FRAME_BYTES + 1]), max_size=4))
 def test_payloads_of_any_size_cross_in_bounded_frames(sizes):
     payloads = [np.random.default_rng(size).bytes(size) for size in sizes]
     frames, assembler = list(framing.frames(FromClient(result=Result(job=3)), payloads)), framing.Assembler()

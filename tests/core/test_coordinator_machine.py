@@ -49,9 +49,7 @@ class Machine(RuleBasedStateMachine):
             for client in self.orders.cancel:
                 del self.jobs[client]
             for client, number, _ in self.orders.jobs:
-                assert (
-                    client in self.present and client not in self.jobs and (client, number) not in self.given
-                )
+                assert client in self.present and client not in self.jobs and (client, number) not in self.given
                 self.given.add((client, number))
                 self.jobs[client] = {
                     "number": number,
@@ -118,9 +116,7 @@ class Machine(RuleBasedStateMachine):
         assert all(np.isfinite(record.version.weights["w"]).all() for record in self.rounds)
 
 
-@pytest.mark.parametrize(
-    "policy", [*POLICIES, {"name": "wos", "max_gap": 0}, {"name": "wos", "max_gap": 1}], ids=str
-)
+@pytest.mark.parametrize("policy", [*POLICIES, {"name": "wos", "max_gap": 0}, {"name": "wos", "max_gap": 1}], ids=str)
 def test_progress_single_counting_and_the_gap_bound(policy):
     machine = type("Machine", (Machine,), {"policy": policy})
     run_state_machine_as_test(

@@ -50,9 +50,7 @@ class Server:
 
 def test_one_nan_is_rejected_and_the_rest_are_weighted():
     server = Server([1, 3, 5], "wait_for_all")
-    record = server.arrive(
-        arrival(0, w(1, 2)), arrival(1, w(3, 4), samples=3), arrival(2, w(np.nan, 0), samples=5)
-    )
+    record = server.arrive(arrival(0, w(1, 2)), arrival(1, w(3, 4), samples=3), arrival(2, w(np.nan, 0), samples=5))
     assert record.version.weights["w"].tolist() == [2.5, 3.5]
     assert [job.status for job in record.jobs] == ["aggregated", "aggregated", "rejected_not_finite"]
 
@@ -147,9 +145,7 @@ def test_robust_rules_against_scipy(count):
 @pytest.mark.parametrize("rule", RULES)
 def test_updates_that_change_nothing_leave_the_model(rule):
     start = w(0.1, -7.3, mean=np.float32(0.3), mask=np.float32(-np.inf))
-    after = merged(
-        rule, start, [Update(client, 1 + 2 * client, client, start, start) for client in range(3)], 20
-    )
+    after = merged(rule, start, [Update(client, 1 + 2 * client, client, start, start) for client in range(3)], 20)
     assert tensors.encode(after) == tensors.encode(start)
 
 

@@ -56,9 +56,7 @@ def test_an_aggregation_rule_that_fails_is_named(tmp_path, answer, cause):
 def test_an_aggregation_rule_makes_the_model(tmp_path):
     from safetensors.numpy import load_file
 
-    name = plugin(
-        tmp_path, "Aggregator", "merge(self, model, updates, total): model['weight'] += total; return model"
-    )
+    name = plugin(tmp_path, "Aggregator", "merge(self, model, updates, total): model['weight'] += total; return model")
     run = play(tmp_path / "run", BARE | {"aggregation": name, "clients": 3, "rounds": 2})
     assert set(load_file(run.path / "model.safetensors")["weight"]) == {6}
 

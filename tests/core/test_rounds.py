@@ -100,9 +100,7 @@ def test_best_channel_takes_the_best_uplinks(tmp_path, wiring):
 
 
 def test_a_fraction_draws_new_clients_and_only_they_train(tmp_path):
-    run = play(
-        tmp_path, BARE | {"clients": 10, "rounds": 12, "policy": {"name": "wait_for_all", "fraction": 0.3}}
-    )
+    run = play(tmp_path, BARE | {"clients": 10, "rounds": 12, "policy": {"name": "wait_for_all", "fraction": 0.3}})
     assert {len(clients) for clients in run.merged()} == {3}
     assert len({tuple(clients) for clients in run.merged()}) > 6
     assert {update["gap"] for update in run.updates} == {0}
@@ -111,9 +109,7 @@ def test_a_fraction_draws_new_clients_and_only_they_train(tmp_path):
 @both
 def test_a_deadline_cancels_the_rest_as_late(tmp_path, wiring):
     policy = {"name": "wait_for_all", "deadline_s": 2}
-    run = play(
-        tmp_path, BARE | {"clients": 3, "rounds": 2, "devices.seconds": [1, 2, 3], "policy": policy}, wiring
-    )
+    run = play(tmp_path, BARE | {"clients": 3, "rounds": 2, "devices.seconds": [1, 2, 3], "policy": policy}, wiring)
     assert run.column("end_s") == [2, 4]
     assert [u["status"] for u in run.updates] == ["aggregated", "aggregated", "late"] * 2
 
@@ -159,9 +155,7 @@ def test_energy_follows_each_class_of_device(tmp_path):
 
 
 def test_slots_add_up_to_the_uploads(tmp_path):
-    run = play(
-        tmp_path, {"task": "none", "clients": 3, "rounds": 1, "policy": "wait_for_all", "record.slots": True}
-    )
+    run = play(tmp_path, {"task": "none", "clients": 3, "rounds": 1, "policy": "wait_for_all", "record.slots": True})
     slots = run.table("slots")
     assert len({(slot["time_s"], slot["rb"]) for slot in slots}) == len(slots)
     for client in range(3):
@@ -181,13 +175,9 @@ def test_a_time_limit_that_cannot_be_reached_is_refused(tmp_path):
     churn=st.sampled_from([None, {"rate_per_s": 0.05, "away_s": 3}]),
     seed=st.integers(0, 1000),
 )
-def test_no_gap_exceeds_the_bound_however_wrong_the_estimates(
-    tmp_path_factory, max_gap, seconds, jitter, churn, seed
-):
+def test_no_gap_exceeds_the_bound_however_wrong_the_estimates(tmp_path_factory, max_gap, seconds, jitter, churn, seed):
     chosen = {"policy.max_gap": max_gap, "clients": len(seconds), "churn": churn, "seed": seed, "rounds": 25}
-    run = play(
-        tmp_path_factory.mktemp("run"), BARE | chosen | {"devices": {"seconds": seconds, "jitter": jitter}}
-    )
+    run = play(tmp_path_factory.mktemp("run"), BARE | chosen | {"devices": {"seconds": seconds, "jitter": jitter}})
     assert len(run.rounds) == 25
     assert min(run.column("clients")) >= 1
     assert max(update["gap"] for update in run.updates) <= max_gap

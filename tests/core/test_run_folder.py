@@ -53,9 +53,7 @@ def test_a_folder_that_cannot_be_made_is_reported_before_the_run(tmp_path):
 
 def test_evaluation_is_spaced_and_the_last_round_has_one(tmp_path):
     given = SMALL | {"rounds": None, "until.seconds": 7.5, "evaluate_every_s": 3, "policy": "wait_for_all"}
-    run = play(
-        tmp_path, given | {"uplink": "ideal", "downlink": "ideal", "devices": {"seconds": 1, "jitter": 0}}
-    )
+    run = play(tmp_path, given | {"uplink": "ideal", "downlink": "ideal", "devices": {"seconds": 1, "jitter": 0}})
     assert [row["round"] for row in run.rounds if row["accuracy"]] == [3, 6, 7]
     assert run.summary["metrics"]["accuracy"] == run.rounds[-1]["accuracy"]
 

@@ -54,9 +54,7 @@ def test_a_file_as_people_type_it(tmp_path, text):
         ("rounds: 3".encode("utf-16"), "not UTF-8"),
         pytest.param("seed: " + "[" * 50, "levels deep", id="deep"),
         ("seed: &a [*a, *a]", "values"),
-        pytest.param(
-            "a: &0 [1]\n" + "".join(f"a{n}: &{n + 1} [*{n}, *{n}]\n" for n in range(40)), "values", id="bomb"
-        ),
+        pytest.param("a: &0 [1]\n" + "".join(f"a{n}: &{n + 1} [*{n}, *{n}]\n" for n in range(40)), "values", id="bomb"),
         pytest.param("#" * 5_000_000, "larger than", id="large"),
     ],
 )
@@ -102,9 +100,7 @@ def test_the_default_file_holds_the_defaults():
     assert to_yaml(resolve(load("default"))) == to_yaml(resolve(load()))
 
 
-@pytest.mark.parametrize(
-    "command", [["run"], ["simulate"], ["check"], ["serve", "server", "--listen", "127.0.0.1:0"]]
-)
+@pytest.mark.parametrize("command", [["run"], ["simulate"], ["check"], ["serve", "server", "--listen", "127.0.0.1:0"]])
 def test_a_bad_setting_exits_2_and_leaves_nothing(tmp_path, command):
     done = subprocess.run(
         [*FADEBED, *command, "--set", "policy.maxgap=1"], capture_output=True, text=True, cwd=tmp_path

@@ -8,9 +8,7 @@ SLOW_UPLINK = {"model": "fixed", "rate_bps": 1e6, "payload_bytes": 125_000}
 
 
 def test_a_client_leaves_and_returns(tmp_path):
-    run = play(
-        tmp_path, PAIR | {"rounds": 4, "faults": [{"kind": "leave", "client": 1, "at_s": 1, "for_s": 4}]}
-    )
+    run = play(tmp_path, PAIR | {"rounds": 4, "faults": [{"kind": "leave", "client": 1, "at_s": 1, "for_s": 4}]})
     assert run.merged() == [[0], [0], [0], [0, 1]]
     assert [(e["time_s"], e["kind"]) for e in run.events] == [(1, "left"), (5, "joined")]
     assert [u["compute_j"] for u in run.updates if u["status"] == "lost"] == [2]
@@ -29,9 +27,7 @@ def test_a_slowdown_stretches_only_the_time_inside_it(tmp_path):
 
 
 def test_corrupt_updates_are_rejected_while_the_fault_lasts(tmp_path):
-    run = play(
-        tmp_path, PAIR | {"rounds": 3, "faults": [{"kind": "corrupt", "client": 0, "at_s": 3, "for_s": 2}]}
-    )
+    run = play(tmp_path, PAIR | {"rounds": 3, "faults": [{"kind": "corrupt", "client": 0, "at_s": 3, "for_s": 2}]})
     assert run.merged() == [[0, 1], [1], [0, 1]]
     assert run.summary["updates"] == {"aggregated": 5, "rejected_not_finite": 1}
 
@@ -61,9 +57,7 @@ def test_a_transfer_that_is_only_slow_is_never_dropped(tmp_path):
 
 def test_a_run_waits_for_a_scripted_return_but_not_for_ever(tmp_path):
     fault = {"kind": "leave", "client": [0, 1], "at_s": 3}
-    assert play(tmp_path / "back", PAIR | {"rounds": 2, "faults": [fault | {"for_s": 500}]}).column(
-        "end_s"
-    ) == [2, 505]
+    assert play(tmp_path / "back", PAIR | {"rounds": 2, "faults": [fault | {"for_s": 500}]}).column("end_s") == [2, 505]
     with pytest.raises(FadebedError, match="no client has been present"):
         play(tmp_path / "gone", PAIR | {"faults": [fault]})
     gone = Folder(tmp_path / "gone")

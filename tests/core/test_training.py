@@ -34,9 +34,7 @@ def reference(task, client, training):
         for batch in torch.from_numpy(rng.permutation(45)).split(training.batch_size):
             distance = sum(((p - b) ** 2).sum() for p, b in zip(model.parameters(), base, strict=True))
             optimizer.zero_grad()
-            (
-                task.loss(model(inputs[batch].float()), targets[batch]) + training.proximal_mu / 2 * distance
-            ).backward()
+            (task.loss(model(inputs[batch].float()), targets[batch]) + training.proximal_mu / 2 * distance).backward()
             optimizer.step()
     return models.weights_of(model)
 
@@ -78,9 +76,7 @@ def model(self):
 """
 
 
-@pytest.mark.parametrize(
-    ("dtype", "compression"), [("float16", "none"), ("bfloat16", "int8"), ("float64", "top_k")]
-)
+@pytest.mark.parametrize(("dtype", "compression"), [("float16", "none"), ("bfloat16", "int8"), ("float64", "top_k")])
 def test_batch_norm_dropout_tied_weights_and_other_precisions(tmp_path, dtype, compression):
     task = write_task(tmp_path / "task.py", AWKWARD.replace("DTYPE", dtype))
     given = {
@@ -99,9 +95,7 @@ def test_batch_norm_dropout_tied_weights_and_other_precisions(tmp_path, dtype, c
         getattr(torch, dtype),
         torch.int64,
     )
-    assert (
-        saved["1.num_batches_tracked"] > 0 and saved["frozen"].tolist() == [1, 1] and "3.weight" not in saved
-    )
+    assert saved["1.num_batches_tracked"] > 0 and saved["frozen"].tolist() == [1, 1] and "3.weight" not in saved
 
 
 def test_a_task_that_is_not_stacked_gives_the_same_bits_on_both_wirings(tmp_path):

@@ -23,9 +23,7 @@ def owners_of(name, bits, remaining, mean=1, average=0):
 def best_least_progress(progress):
     """Maximise t such that each client's progress is at least t, and each RB has one owner."""
     clients, blocks = progress.shape
-    each_client = np.hstack(
-        [np.kron(np.eye(clients), np.ones(blocks)) * progress.ravel(), -np.ones((clients, 1))]
-    )
+    each_client = np.hstack([np.kron(np.eye(clients), np.ones(blocks)) * progress.ravel(), -np.ones((clients, 1))])
     each_block = np.hstack([np.tile(np.eye(blocks), clients), np.zeros((blocks, 1))])
     is_choice = np.append(np.ones(progress.size), 0)
     return -milp(

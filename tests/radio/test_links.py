@@ -75,17 +75,13 @@ def test_a_moving_client_bounces_off_the_sides():
 def test_a_transfer_feels_the_movement():
     medium = in_cell(positions_m=[[0, 0]], speed_mps=20, heading_deg=0)
     snr_db = np.array([20 - NOISE_DBM - ground_db(x_m, 0) for x_m in np.linspace(0.1, 199.9, 1000)])
-    assert throughput_bps(medium, 10) == pytest.approx(
-        [1.08e6 * np.log2(1 + 10 ** (snr_db / 10)).mean()], 1e-3
-    )
+    assert throughput_bps(medium, 10) == pytest.approx([1.08e6 * np.log2(1 + 10 ** (snr_db / 10)).mean()], 1e-3)
 
 
 def test_shadowing_is_log_normal_and_decorrelates_with_distance():
     cell = {"speed_mps": 5, "shadowing_distance_m": 40}
     plain, shadowed = in_cell(3000, **cell), in_cell(3000, shadowing_db=8, **cell)
-    shadows = np.array(
-        [[loss_db(shadowed, c, t) - loss_db(plain, c, t) for c in range(3000)] for t in (0, 2, 8)]
-    )
+    shadows = np.array([[loss_db(shadowed, c, t) - loss_db(plain, c, t) for c in range(3000)] for t in (0, 2, 8)])
     assert stats.kstest(shadows[0], stats.norm(0, 8).cdf).pvalue > 0.01
     np.testing.assert_allclose(np.corrcoef(shadows)[0], np.exp(-np.array([0, 10, 40]) / 40), atol=0.05)
 
@@ -121,9 +117,7 @@ def test_cqi_rates_under_rayleigh_fading():
 
 @pytest.mark.parametrize(("mhz", "blocks"), [(1.4, 6), (3, 15), (5, 25), (10, 50), (15, 75), (20, 100)])
 def test_lte_bandwidths_spread_one_power_over_more_rbs(mhz, blocks):
-    assert uplink(model="awgn", snr_db=0, bandwidth_mhz=mhz).mean_rate_bps(0, 0) == pytest.approx(
-        blocks * 180e3
-    )
+    assert uplink(model="awgn", snr_db=0, bandwidth_mhz=mhz).mean_rate_bps(0, 0) == pytest.approx(blocks * 180e3)
     drop_db = uplink().snr_db(0, 0) - uplink(bandwidth_mhz=mhz).snr_db(0, 0)
     assert drop_db == pytest.approx(10 * math.log10(blocks / 6))
 

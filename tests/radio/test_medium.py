@@ -92,9 +92,7 @@ def test_dead_links_take_no_rbs_and_no_time(allocator):
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
-@pytest.mark.parametrize(
-    ("link", "key", "dead", "live"), [({}, "snr_db", -65, 10), (MEGABIT, "rate_bps", 99, 1e6)]
-)
+@pytest.mark.parametrize(("link", "key", "dead", "live"), [({}, "snr_db", -65, 10), (MEGABIT, "rate_bps", 99, 1e6)])
 def test_links_that_are_all_but_dead_take_no_rbs(link, key, dead, live, allocator):
     def end_s(clients):
         return ends_s(uplink(**link | {key: [live] + [dead] * 9}, allocator=allocator), [1e5] * clients)
@@ -105,9 +103,7 @@ def test_links_that_are_all_but_dead_take_no_rbs(link, key, dead, live, allocato
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_links_in_a_deep_fade_give_way(allocator):
     link = {"rates": "cqi", "snr_db": [30] + [-19] * 9, "allocator": allocator}
-    assert throughput_bps(uplink(**link), 1, 10)[0] == pytest.approx(
-        throughput_bps(uplink(**link), 1)[0], 0.01
-    )
+    assert throughput_bps(uplink(**link), 1, 10)[0] == pytest.approx(throughput_bps(uplink(**link), 1)[0], 0.01)
 
 
 def test_an_ideal_link_takes_no_time():
@@ -212,9 +208,7 @@ def test_a_heap_always_has_the_least_key_on_top(changes):
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_recorded_slots_account_for_every_bit(allocator):
-    medium = uplink(
-        9, {"record": {"slots": True}}, allocator=allocator, block_error_rate=0.1, background_load=0.2
-    )
+    medium = uplink(9, {"record": {"slots": True}}, allocator=allocator, block_error_rate=0.1, background_load=0.2)
     ends = ends_s(medium, [30_000] * 9)
     slots = medium.take_slots()
     assert len({(start_us, rb) for start_us, rb, _, _ in slots}) == len(slots) == medium.used_rb_slots

@@ -110,9 +110,7 @@ class LonePair:
                 rate = math.log2(1 + signal / heard)
                 continue
             quiet = heard - self.pilot() * self.row[k]
-            harms.append(
-                belief * (math.log2(1 + signal / quiet) - math.log2(1 + signal / (quiet + self.row[k])))
-            )
+            harms.append(belief * (math.log2(1 + signal / quiet) - math.log2(1 + signal / (quiet + self.row[k]))))
         chance = 1 / (1 + math.exp(sum(harms) - rate))
         self.inputs += [rate / 10, sum(harms) / 10, max(harms) / 10, 2 * chance - 1]
         self.belief += 0.6 * (chance - self.belief)
@@ -155,9 +153,7 @@ def test_signalling_is_in_the_notes():
 def test_clients_train_on_their_measured_rows_completed_by_simulation(tmp_path):
     (tmp_path / "loud.csv").write_text("a;Direct;b\n90;0,5;80\n91;1,5;81\n")
     np.save(tmp_path / "quiet.npy", [[80.0, -20, -30]])
-    (tmp_path / "s.yaml").write_text(
-        "task: {pairs: 3, samples: 40, measured: [quiet.npy, loud.csv], units: snr_db}"
-    )
+    (tmp_path / "s.yaml").write_text("task: {pairs: 3, samples: 40, measured: [quiet.npy, loud.csv], units: snr_db}")
     measured = build_task(resolve(load(tmp_path / "s.yaml")))
     inputs, targets = measured.data(1)
     rows_db, counts = np.unique((20 * np.log10(100 * inputs)).round(2), axis=0, return_counts=True)

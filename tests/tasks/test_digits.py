@@ -13,9 +13,7 @@ def task(clients=20, **settings):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(
-    st.lists(st.integers(0, 9), min_size=1, max_size=60), st.floats(1e-3, 1e6), st.integers(1, 80), st.data()
-)
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=60), st.floats(1e-3, 1e6), st.integers(1, 80), st.data())
 def test_every_sample_goes_to_one_part_and_no_part_is_empty(labels, alpha, each, data):
     deal = np.array(labels), data.draw(st.integers(1, len(labels))), np.random.default_rng(0)
     for parts in (partitions.iid(*deal), partitions.dirichlet(*deal, alpha), partitions.shards(*deal, each)):

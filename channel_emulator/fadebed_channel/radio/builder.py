@@ -16,9 +16,7 @@ from fadebed_common.seeds import stream
 from fadebed_common.units import US
 
 Direction = Literal["uplink", "downlink"]
-BATCH = (
-    32  # clients whose random numbers come from one stream; a stream for each would cost more than a transfer
-)
+BATCH = 32  # clients whose random numbers come from one stream; a stream for each would cost more than a transfer
 
 
 class LinkBuilder:
@@ -80,9 +78,7 @@ class LinkBuilder:
         return self.extend(first, clients)
 
     def extend(self, links: Links, clients: int) -> Links:
-        batches = [
-            self._batch(batch) for batch in range(len(links.link) // BATCH, math.ceil(clients / BATCH))
-        ]
+        batches = [self._batch(batch) for batch in range(len(links.link) // BATCH, math.ceil(clients / BATCH))]
         old = (links.link, links.place, links.tape, links.waves)
         link, place, tape, waves = (np.concatenate(parts) for parts in zip(old, *batches, strict=True))
         return links._replace(link=link, place=place, tape=tape, waves=waves)
@@ -95,9 +91,7 @@ class LinkBuilder:
         moves = place["speed_mps"] > 0
         if not isinstance(spec, Placed):
             turns = [self._turns[client % len(self._turns)] for client in clients]
-            tape["first"], tape["end"], link["peak_bps"], listed, seen = map(
-                np.array, zip(*turns, strict=True)
-            )
+            tape["first"], tape["end"], link["peak_bps"], listed, seen = map(np.array, zip(*turns, strict=True))
             sharer = clients // len(self._turns) * listed + seen
             tape["offset_us"] = playback.offset_us(sharer, self._table["start_us"][tape["end"]])
         elif spec.snr_db is not None:
@@ -134,13 +128,9 @@ class LinkBuilder:
 
         trace = read_trace(source, self._spec)
         if self._multipath and trace.kind == "rate_bps":
-            raise InputError(
-                f"{self._direction}.fading: {source} holds rates. Only an SNR or a CQI can fade."
-            )
+            raise InputError(f"{self._direction}.fading: {source} holds rates. Only an SNR or a CQI can fade.")
         if self._multipath and trace.kind == "cqi" and not self._cqi:
-            raise InputError(
-                f"{self._direction}.fading: {source} holds CQIs. To fade them, set `rates: cqi`."
-            )
+            raise InputError(f"{self._direction}.fading: {source} holds CQIs. To fade them, set `rates: cqi`.")
         if trace.kind == "rate_bps":
             return playback.rows_of(trace.times_s, trace.period_s, trace.values, math.nan)
         snr_db = rates.CQI_SNR_DB[trace.values.astype(int)] if trace.kind == "cqi" else trace.values

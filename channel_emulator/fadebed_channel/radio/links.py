@@ -73,9 +73,7 @@ def slot_bits(links: Links, client: int, slot: int, out: np.ndarray) -> None:
     if model.faded:
         work = links.work
         snr = _linear(mean_snr_db(links, client, time_us))
-        fading.response(
-            links.waves[client], links.steering, links.link[client].doppler_hz * time_us / US, work
-        )
+        fading.response(links.waves[client], links.steering, links.link[client].doppler_hz * time_us / US, work)
         for rb in range(model.blocks):
             gain = min(work[0, rb] ** 2 + work[1, rb] ** 2, fading.MAX_GAIN)
             out[rb] = rates.rb_bits(snr * gain, model.cqi)
@@ -109,9 +107,7 @@ def peak_bits(links: Links, client: int) -> float:
         return link.peak_bps * model.slot_us / US
     if link.moves:
         return math.inf
-    return model.blocks * rates.rb_bits(
-        _linear(link.snr_db) * (fading.MAX_GAIN if model.faded else 1), model.cqi
-    )
+    return model.blocks * rates.rb_bits(_linear(link.snr_db) * (fading.MAX_GAIN if model.faded else 1), model.cqi)
 
 
 @kernel

@@ -26,9 +26,7 @@ TAPE = np.dtype([("first", "i8"), ("end", "i8"), ("offset_us", "i8")])
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def rows_of(
-    times_s: np.ndarray, period_s: float, rate_bps: np.ndarray, snr_db: np.ndarray | float
-) -> np.ndarray:
+def rows_of(times_s: np.ndarray, period_s: float, rate_bps: np.ndarray, snr_db: np.ndarray | float) -> np.ndarray:
     rows = np.zeros(len(times_s) + 1, ROW)
     period_us = max(1, round(period_s * US))
     rows["start_us"] = np.append(np.rint(times_s * US), period_us)

@@ -42,9 +42,7 @@ def _offer_flow(links: Links, queues: Queues, number: int, slot: int) -> None:
             if total >= radio.least_bits(links, state.free):
                 offer = queues.offers[state.offered]
                 offer.client, offer.remaining_bits = client, transfer.bits
-                offer.mean_bits = max(
-                    radio.mean_bits(links, client, slot * links.model[0].slot_us), CRUMB_BITS
-                )
+                offer.mean_bits = max(radio.mean_bits(links, client, slot * links.model[0].slot_us), CRUMB_BITS)
                 offer.average_bits = transfer.average_bits
                 state.offered += 1
                 return

@@ -93,9 +93,7 @@ class PluginUplink(RecordedUplink):
         if owners.shape != (blocks,) or owners.dtype.kind not in "iu":
             problem = f"It must return one integer for each of the {blocks} RBs"
         elif owners.min() < NOBODY or owners.max() >= rows:
-            problem = (
-                f"An RB's owner is a row of slot.bits, here from 0 to {rows - 1}, or {NOBODY} for nobody"
-            )
+            problem = f"An RB's owner is a row of slot.bits, here from 0 to {rows - 1}, or {NOBODY} for nobody"
         else:
             return
         raise FadebedError(f"allocator '{self._name}' returned {owners.tolist()!r:.80}. {problem}.")

@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 TargetOption = Annotated[
     str | None,
-    typer.Option(
-        metavar="METRIC=VALUE", help="What the report times, such as accuracy=0.8. It stops no run."
-    ),
+    typer.Option(metavar="METRIC=VALUE", help="What the report times, such as accuracy=0.8. It stops no run."),
 ]
 
 
@@ -71,14 +69,10 @@ def sweep(
 
 
 def report(
-    folders: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="Runs, sweeps, or folders of them.")
-    ],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs, sweeps, or folders of them.")],
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", help="By default the run's or the sweep's folder; for several, in runs/."
-        ),
+        typer.Option(metavar="DIR", help="By default the run's or the sweep's folder; for several, in runs/."),
     ] = None,
     target: TargetOption = None,
     as_json: JsonOption = False,

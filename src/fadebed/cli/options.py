@@ -14,16 +14,12 @@ ScenarioArgument = Annotated[
     str | None,
     typer.Argument(metavar="SCENARIO", help="A YAML file or a built-in name. With none, the defaults apply."),
 ]
-ClientsOption = Annotated[
-    int | None, typer.Option(help="Number of clients. By default the scenario's, or 20.")
-]
+ClientsOption = Annotated[int | None, typer.Option(help="Number of clients. By default the scenario's, or 20.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. The value is YAML. Can be repeated."),
 ]
-OutOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Folder for the results. By default, in runs/.")
-]
+OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Folder for the results. By default, in runs/.")]
 ResumeOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Continue the run in this folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
@@ -31,9 +27,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as J
 def read_scenario(source: str | None, settings: list[str] | None, clients: int | None = None) -> "Scenario":
     from fadebed_common.scenario import load, parse_settings
 
-    return load(
-        source or None, parse_settings(settings or []) | ({} if clients is None else {"clients": clients})
-    )
+    return load(source or None, parse_settings(settings or []) | ({} if clients is None else {"clients": clients}))
 
 
 def scenario_or_resume(

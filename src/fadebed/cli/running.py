@@ -47,9 +47,7 @@ def command(wiring: str) -> Callable[..., None]:
     return execute
 
 
-def follow(
-    start: Callable[[Callable[["Run"], None]], None], as_json: bool = False, live: bool = False
-) -> None:
+def follow(start: Callable[[Callable[["Run"], None]], None], as_json: bool = False, live: bool = False) -> None:
     """Show a run's progress, write its report, and print its summary, however it ends."""
     from fadebed import api, terminal
 
@@ -71,9 +69,5 @@ def follow(
         folder = runs[0].folder.path if runs else Path()
         if runs and (folder / "summary.json").exists():
             summary = runs[0].summary
-            text = (
-                json.dumps(summary, indent=2, default=str)
-                if as_json
-                else terminal.summary_text(summary, folder)
-            )
+            text = json.dumps(summary, indent=2, default=str) if as_json else terminal.summary_text(summary, folder)
             print(text, flush=True)

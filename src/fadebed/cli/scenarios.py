@@ -44,11 +44,7 @@ def check(
     from fadebed_common.scenario import resolve, to_yaml
 
     check_parts(chosen := resolve(chosen))
-    print(
-        chosen.model_dump_json(indent=2)
-        if as_json
-        else f"# This scenario is valid.\n{to_yaml(chosen)}".rstrip()
-    )
+    print(chosen.model_dump_json(indent=2) if as_json else f"# This scenario is valid.\n{to_yaml(chosen)}".rstrip())
 
 
 def schema() -> None:

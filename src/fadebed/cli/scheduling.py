@@ -30,15 +30,9 @@ UnitsOption = Annotated[
         help="snr or snr_db (received power over noise), gain or gain_db (power gain), or loss_db.",
     ),
 ]
-PowerOption = Annotated[
-    float | None, typer.Option(help="Transmit power, for a gain or a loss. By default 20.")
-]
-NoiseOption = Annotated[
-    float | None, typer.Option(help="Noise power, for a gain or a loss. By default -107.")
-]
-FileOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A new CSV or .npy file. By default, print CSV.")
-]
+PowerOption = Annotated[float | None, typer.Option(help="Transmit power, for a gain or a loss. By default 20.")]
+NoiseOption = Annotated[float | None, typer.Option(help="Noise power, for a gain or a loss. By default -107.")]
+FileOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A new CSV or .npy file. By default, print CSV.")]
 
 
 def schedule(
@@ -47,9 +41,7 @@ def schedule(
     units: UnitsOption,
     pair: Annotated[
         int | None,
-        typer.Option(
-            help="The file holds only this pair's rows. It is also the direct gain's column, from 0."
-        ),
+        typer.Option(help="The file holds only this pair's rows. It is also the direct gain's column, from 0."),
     ] = None,
     power_dbm: PowerOption = None,
     noise_dbm: NoiseOption = None,
@@ -87,9 +79,7 @@ def label(
     _write_schedules(channels, scheduler.label(channels, exact=exact), out)
 
 
-def _read(
-    path: Path, units: str, power_dbm: float | None, noise_dbm: float | None, out: Path | None
-) -> "Gains":
+def _read(path: Path, units: str, power_dbm: float | None, noise_dbm: float | None, out: Path | None) -> "Gains":
     """It also refuses an `out` that exists, before any work is done."""
     from fadebed.scheduler import Gains
 
@@ -98,9 +88,7 @@ def _read(
     given = {"power_dbm": power_dbm, "noise_dbm": noise_dbm}
     levels = {name: level for name, level in given.items() if level is not None}
     if levels and units.strip().lower().startswith("snr"):
-        raise InputError(
-            "an SNR already includes the power and the noise. Leave out --power-dbm and --noise-dbm."
-        )
+        raise InputError("an SNR already includes the power and the noise. Leave out --power-dbm and --noise-dbm.")
     return Gains(path, units, **levels)
 
 

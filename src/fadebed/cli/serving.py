@@ -36,19 +36,13 @@ app = typer.Typer(
 )
 
 Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to listen for gRPC.")]
-Metrics = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Where to serve metrics. By default, nowhere.")
-]
+Metrics = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to serve metrics. By default, nowhere.")]
 SecretsOption = Annotated[
     Path | None,
     typer.Option("--secrets", metavar="DIR", help="Use TLS and the token, from `fadebed secrets`."),
 ]
-Insecure = Annotated[
-    bool, typer.Option("--insecure", help="Listen beyond loopback with no TLS and no token.")
-]
-Patience = Annotated[
-    float, typer.Option(min=0.1, metavar="SECONDS", help="Exit 1 after this long with no answer.")
-]
+Insecure = Annotated[bool, typer.Option("--insecure", help="Listen beyond loopback with no TLS and no token.")]
+Patience = Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="Exit 1 after this long with no answer.")]
 
 PATIENCE_S = 120.0
 SCRAPE_WAIT_S = 6.0  # Prometheus takes up to 5 s to notice a new target
@@ -70,14 +64,10 @@ def server(
     resume: ResumeOption = None,
     runs: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", help="Instead of --out: a new folder in DIR, or the last one if it was killed."
-        ),
+        typer.Option(metavar="DIR", help="Instead of --out: a new folder in DIR, or the last one if it was killed."),
     ] = None,
     metrics: Metrics = None,
-    prometheus: Annotated[
-        str | None, typer.Option(metavar="URL", help="Print a link to this Prometheus.")
-    ] = None,
+    prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Print a link to this Prometheus.")] = None,
     secrets: SecretsOption = None,
     insecure: Insecure = False,
 ) -> None:
@@ -111,9 +101,7 @@ def server(
 
         def start(watch: Callable[["Run"], None]) -> None:
             assert folder
-            signal.signal(
-                signal.SIGTERM, signal.SIG_IGN
-            )  # once the run has its final status, only the report is left
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # once the run has its final status, only the report is left
             with interrupts.caught(), Run(folder, chosen, "serve") as run, service.responsive():
                 watch(run)
                 if exporter:
@@ -211,7 +199,5 @@ def _exporter(text: str | None, secrets: Path | None, insecure: bool) -> "Export
 
 
 def _graphs_link(prometheus: str) -> str:
-    panels = [
-        {f"g{n}.expr": query, f"g{n}.tab": 0, f"g{n}.range_input": "5m"} for n, query in enumerate(GRAPHS)
-    ]
+    panels = [{f"g{n}.expr": query, f"g{n}.tab": 0, f"g{n}.range_input": "5m"} for n, query in enumerate(GRAPHS)]
     return f"{prometheus.rstrip('/')}/graph?{'&'.join(map(urlencode, panels))}"

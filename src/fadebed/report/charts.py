@@ -58,18 +58,14 @@ def label(axes: Axes, title: str, x: str = "", y: str = "") -> None:
 def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 8) -> None:
     """One legend under the whole figure."""
     names = [plain(name) for name in entries]
-    figure.legend(
-        entries.values(), names, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
-    )
+    figure.legend(entries.values(), names, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
 
 
 def whole_ticks(axes: Axes, axis: str) -> None:
     getattr(axes, f"{axis}axis").set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
-def series(
-    axes: Axes, values: pd.Series, colour: str = COLOURS[0], name: str | None = None, dash: str = "-"
-) -> None:
+def series(axes: Axes, values: pd.Series, colour: str = COLOURS[0], name: str | None = None, dash: str = "-") -> None:
     """Values against their index. A long series becomes the mean and the range of equal stretches."""
     values = values.dropna()
     if len(values) <= MAX_POINTS:

@@ -97,9 +97,7 @@ class Comparison:
         value = float(f"{first + SHARE_OF_BEST_GAIN * (best - first):.3g}")
         if not sign * (value - first) > 0:
             return None, ""
-        origin = (
-            f"The target is {SHARE_OF_BEST_GAIN:.0%} of the way from the first model to the best final mean. "
-        )
+        origin = f"The target is {SHARE_OF_BEST_GAIN:.0%} of the way from the first model to the best final mean. "
         return Target(metric, value), origin
 
     @cached_property

@@ -27,9 +27,7 @@ class Contrasts:
         parts = [comparison.parts[name] for name in self.names]
         firsts, rests = (pd.factorize(pd.Series([p[cut] for p in parts]))[0] for cut in np.s_[:1, 1:])
         self.colours = [COLOURS[code % len(COLOURS)] for code in firsts]
-        self.dashes = [
-            DASHES[(a // len(COLOURS) + b) % len(DASHES)] for a, b in zip(firsts, rests, strict=True)
-        ]
+        self.dashes = [DASHES[(a // len(COLOURS) + b) % len(DASHES)] for a, b in zip(firsts, rests, strict=True)]
 
     def legend(self) -> dict[str, Artist]:
         styles = zip(self.names, self.colours, self.dashes, strict=True)
@@ -100,9 +98,7 @@ class Contrasts:
         use.barh(rows + 0.18, 100 * self.table["downlink_use"], 0.34, color=STAGE_COLOURS["download"])
         charts.label(use, "Cell use (% of RBs)")
         energy.barh(rows, self.table["compute_j"], 0.7, color=STAGE_COLOURS["train"])
-        energy.barh(
-            rows, self.table["transmit_j"], 0.7, self.table["compute_j"], color=STAGE_COLOURS["upload"]
-        )
+        energy.barh(rows, self.table["transmit_j"], 0.7, self.table["compute_j"], color=STAGE_COLOURS["upload"])
         charts.label(energy, "Energy of all clients (J)")
         charts.legend(figure, {stage: Patch(color=colour) for stage, colour in STAGE_COLOURS.items()})
         return figure
@@ -114,9 +110,7 @@ class Contrasts:
             means = np.mean(self.comparison.shares[name], axis=0)
             axes.stairs(means, edges, baseline=None, color=colour, linestyle=dash, linewidth=1.4)
         axes.set(xlim=(0, 100), ylim=(0, None))
-        charts.label(
-            axes, "Each client's share of the updates", "clients, most heard first (%)", "1 is equal"
-        )
+        charts.label(axes, "Each client's share of the updates", "clients, most heard first (%)", "1 is equal")
         return figure
 
     def _with_legend(self, count: int, height_in: float = 3.6) -> tuple[Figure, list[Axes]]:
@@ -139,9 +133,7 @@ class Contrasts:
             value, low, high = interval_of(row, column)
             if np.isinf(high):
                 axes.plot(value, index, ">", color=colour, markerfacecolor="white")
-                words = (
-                    f"reached in {row['reached']} of {row['seeds']}" if row["reached"] else "never reached"
-                )
+                words = f"reached in {row['reached']} of {row['seeds']}" if row["reached"] else "never reached"
                 axes.annotate(
                     words,
                     (value, index),

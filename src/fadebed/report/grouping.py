@@ -42,9 +42,7 @@ def group(folders: list[Path]) -> Groups:
     for key in sorted({key: None for one in settings for key in one}, key=lambda key: key not in WHOLE):
         values = [json.dumps(one.get(key), sort_keys=True, default=str) for one in settings]
         if len(set(zip(names, values, strict=True))) > len(set(names)):
-            labels = distinct(
-                {v: describe(key, one.get(key)) for v, one in zip(values, settings, strict=True)}
-            )
+            labels = distinct({v: describe(key, one.get(key)) for v, one in zip(values, settings, strict=True)})
             names = [(*name, labels[value]) for name, value in zip(names, values, strict=True)]
     groups: dict[tuple[str, ...], list[Path]] = {}
     for name, folder in zip(names, folders, strict=True):

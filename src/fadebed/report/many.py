@@ -47,11 +47,7 @@ def write_comparison(comparison: Comparison, out: Path) -> Path:
 def add_outcome(page: Page, comparison: Comparison) -> None:
     for sentence in verdict.sentences(comparison):
         page.text(sentence)
-    caption = (
-        comparison.target_origin + METHOD
-        if comparison.metrics
-        else "Means over seeds, but for the largest gap."
-    )
+    caption = comparison.target_origin + METHOD if comparison.metrics else "Means over seeds, but for the largest gap."
     page.table(verdict.short_table(comparison), caption)
     for sentence in comparison.warnings[:MAX_WARNINGS]:
         page.warning(sentence)

@@ -50,9 +50,7 @@ class Page:
             caption = f"{caption} The first {MAX_ROWS} of {len(table):,} rows are shown."
         rows = [list(map(show, row)) for row in table.head(MAX_ROWS).itertuples(index=False)]
         prose = [not any(cell[:1].isdigit() for cell in column) for column in zip(*rows, strict=True)]
-        self._blocks.append(
-            {"kind": "table", "names": list(table), "rows": rows, "prose": prose, "caption": caption}
-        )
+        self._blocks.append({"kind": "table", "names": list(table), "rows": rows, "prose": prose, "caption": caption})
         if csv:
             self.data(csv, table)
 

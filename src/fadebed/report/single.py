@@ -109,9 +109,7 @@ def _rounds_and_clients(run: Run, clients: pd.DataFrame) -> Figure:
     charts.label(share, "Share of the merged updates", "client", "%")
     charts.stacked(spent, clients[[f"{stage}_s" for stage in STAGE_COLOURS]], list(STAGE_COLOURS.values()))
     charts.label(spent, "Where the time went", "client", "s")
-    charts.stacked(
-        energy, clients[["compute_j", "transmit_j"]], [STAGE_COLOURS["train"], STAGE_COLOURS["upload"]]
-    )
+    charts.stacked(energy, clients[["compute_j", "transmit_j"]], [STAGE_COLOURS["train"], STAGE_COLOURS["upload"]])
     charts.label(energy, "Energy to train and upload", "client", "J")
     for one in (length, merged, use):
         one.set_ylim(0, one.get_ylim()[1] * 1.22)

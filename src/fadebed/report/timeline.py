@@ -44,9 +44,7 @@ def timeline(run: Run, clients: int) -> tuple[Figure, str]:
     charts.label(axes, "", charts.TIME, "client")
     charts.legend(figure, entries)
 
-    caption = (
-        "Wait is from the end of training to admission. A blank is idle time, or a job still open at the end."
-    )
+    caption = "Wait is from the end of training to admission. A blank is idle time, or a job still open at the end."
     if shown < clients:
         caption += f" The first {shown} of {clients:,} clients are shown."
     if until_s < run.emulated_s:

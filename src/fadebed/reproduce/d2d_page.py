@@ -83,9 +83,7 @@ def _convergence(page: Page, tables: Tables) -> None:
     panels[1].sharey(panels[0])
     panels[0].autoscale()
     charts.legend(figure, {str(line.get_label()): line for line in panels[0].lines})
-    page.figure(
-        figure, f"First seed. SGD's learning rate is {SGD_LEARNING_RATE}, the top of the paper's range."
-    )
+    page.figure(figure, f"First seed. SGD's learning rate is {SGD_LEARNING_RATE}, the top of the paper's range.")
     page.table(
         tables.convergence(),
         "Accuracy. The paper says that Adam converges in dozens of rounds, and SGD in several hundred.",

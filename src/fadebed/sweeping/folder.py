@@ -39,9 +39,7 @@ def claim(folder: Path, cells: list[Cell]) -> Iterator[None]:
                 f"{folder} holds a sweep with other settings. To resume it, repeat its command; "
                 "seeds and values may be added. Otherwise give a new folder."
             )
-        listed = [
-            {"configuration": cell.parts, "settings": cell.values, "run": cell.folder} for cell in cells
-        ]
+        listed = [{"configuration": cell.parts, "settings": cell.values, "run": cell.folder} for cell in cells]
         draft = folder / f".{PLAN_FILE}"
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, "cells": listed}, indent=1))
         draft.replace(plan)

@@ -62,12 +62,10 @@ def sweep(
     """
     cells, goal = plan(scenario, vary, seeds, settings, real), Target.given(target)
     if workers is not None and (workers < 1 or (real and workers > 1)):
-        raise InputError(
-            "workers: must be at least 1, and just 1 for real runs, which would delay each other"
-        )
+        raise InputError("workers: must be at least 1, and just 1 for real runs, which would delay each other")
     folder = Path(out) if out else new_run_path(Path("runs"), "sweep")
     with claim(folder, cells):
-        errors = _run(cells, folder, real, 1 if real else workers or usable_cores(), progress)
+        errors = run_cells(cells, folder, real, 1 if real else workers or usable_cores(), progress)
         if len(errors) == len(cells):
             first = next(iter(errors.values()))
             raise type(first)(f"Every run failed. The first: {first}")
@@ -80,18 +78,14 @@ def sweep(
         report = write_comparison(comparison, folder)
     varied = pd.DataFrame.from_dict({", ".join(cell.parts): cell.values for cell in cells}, orient="index")
     varied = varied.rename(columns={"rounds": "round_limit"})  # `rounds` is how many there were
-    summary, runs = (
-        table.join(varied, on="configuration") for table in (comparison.summary, comparison.runs)
-    )
+    summary, runs = (table.join(varied, on="configuration") for table in (comparison.summary, comparison.runs))
     return Sweep(folder, report, comparison, summary, runs, comparison.pairs, comparison.curves, failures)
 
 
-def _run(cells: list[Cell], folder: Path, real: bool, workers: int, shown: bool) -> dict[str, FadebedError]:
+def run_cells(cells: list[Cell], folder: Path, real: bool, workers: int, shown: bool) -> dict[str, FadebedError]:
     """Errors by run folder. A terminal or a notebook gets a bar; a pipe gets a line a run."""
     left, errors = clear_unfinished(folder, cells), {}
-    console = Console(
-        stderr=True, quiet=not shown, highlight=False, markup=False, emoji=False, soft_wrap=True
-    )
+    console = Console(stderr=True, quiet=not shown, highlight=False, markup=False, emoji=False, soft_wrap=True)
     live = shown and (console.is_terminal or console.is_jupyter)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
     console.print(f"{len(left)} of {len(cells)} runs to do, in {folder}")

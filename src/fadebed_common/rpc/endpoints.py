@@ -49,9 +49,7 @@ class Secrets:
         return cls(token, hashlib.sha256(key).hexdigest(), authority, (key, content("cert.pem")))
 
 
-def options(
-    silence_ms: int, max_message_bytes: int = -1, ping_every_ms: int = PING_EVERY_MS
-) -> list[tuple[str, Any]]:
+def options(silence_ms: int, max_message_bytes: int = -1, ping_every_ms: int = PING_EVERY_MS) -> list[tuple[str, Any]]:
     """Pings are answered by gRPC's own threads, so a peer that is only busy never looks dead."""
     return [
         ("grpc.keepalive_time_ms", ping_every_ms),
@@ -73,9 +71,7 @@ def bind(server: Any, address: Address, secrets: Secrets) -> Address:
     """Returns the address with the port that was given."""
     try:
         if secrets.key_and_certificate:
-            port = server.add_secure_port(
-                str(address), grpc.ssl_server_credentials([secrets.key_and_certificate])
-            )
+            port = server.add_secure_port(str(address), grpc.ssl_server_credentials([secrets.key_and_certificate]))
         else:
             port = server.add_insecure_port(str(address))
     except RuntimeError:
@@ -106,6 +102,4 @@ def check_refusal(error: Any, peer: str) -> None:
     if error.code() == grpc.StatusCode.UNAUTHENTICATED:
         raise FadebedError(f"{peer} refused our token. Give both the same --secrets.")
     if error.code() == grpc.StatusCode.UNIMPLEMENTED:
-        raise FadebedError(
-            f"{peer} is some other service. Clients connect to the emulator, and it to the server."
-        )
+        raise FadebedError(f"{peer} is some other service. Clients connect to the emulator, and it to the server.")

@@ -10,9 +10,7 @@ from fadebed_common.proto import common_pb2, relay_pb2
 from fadebed_common.rpc.framing import frames
 
 _KINDS: dict[str, Any] = {kind.__name__.lower(): kind for kind in get_args(Event)}
-_DETAILS = {
-    kind: (name, [f.name for f in fields(kind)[2:] if f.name != "payload"]) for name, kind in _KINDS.items()
-}
+_DETAILS = {kind: (name, [f.name for f in fields(kind)[2:] if f.name != "payload"]) for name, kind in _KINDS.items()}
 _PLAIN_ORDERS = [field.name for field in fields(Orders) if field.name not in ("jobs", "payload")]
 
 

@@ -105,9 +105,7 @@ class Choice:
             name = next((value for key, value in raw.items() if spelling(key) == self.key), None)
             member = self.pick(members, name)
             if member is None:
-                raise refuse(
-                    self.key, f"'{name}' is unknown. {suggest(spelling(name), self._named(members))}"
-                )
+                raise refuse(self.key, f"'{name}' is unknown. {suggest(spelling(name), self._named(members))}")
             return member.model_validate(raw)
 
         return core_schema.no_info_before_validator_function(validate, handler(union))

@@ -86,9 +86,7 @@ def _read(source: str | Path) -> dict[str, Any]:
     path, built_in = Path(source), built_in_scenarios()
     if not path.is_file():
         if spelling(source) not in built_in:
-            raise InputError(
-                f"'{source}' is neither a file nor a built-in scenario. {suggest(source, built_in)}"
-            )
+            raise InputError(f"'{source}' is neither a file nor a built-in scenario. {suggest(source, built_in)}")
         path = built_in[spelling(source)]
     if path.stat().st_size > MAX_SCENARIO_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_SCENARIO_BYTES:,} bytes")
@@ -194,9 +192,7 @@ def _sentence(items: list[Any]) -> str:
         return "is required"
     if item["type"] == "model_type":
         return "should hold keys and values"
-    wanted = " or ".join(
-        dict.fromkeys(i["msg"].removeprefix("Input should be ").split(", unable")[0] for i in items)
-    )
+    wanted = " or ".join(dict.fromkeys(i["msg"].removeprefix("Input should be ").split(", unable")[0] for i in items))
     sentence = f"should be {wanted}" if item["msg"].startswith("Input should be") else wanted
     hint = ""
     if item["type"] == "literal_error" and len(items) == 1 and isinstance(item["input"], str):

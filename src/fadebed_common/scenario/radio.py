@@ -54,9 +54,7 @@ class Link(Section):
             problem = "LTE has 1.4, 3, 5, 10, 15 and 20 MHz, at numerology 0. Otherwise set resource_blocks."
             raise refuse("bandwidth_mhz", problem)
         if "resource_blocks" in self.model_fields_set and blocks != self.resource_blocks:
-            problem = (
-                f"means {blocks} RBs, but resource_blocks is {self.resource_blocks}. Set that to {blocks}."
-            )
+            problem = f"means {blocks} RBs, but resource_blocks is {self.resource_blocks}. Set that to {blocks}."
             raise refuse("bandwidth_mhz", problem)
         self.__dict__["resource_blocks"] = blocks  # the section is frozen
         self.model_fields_set.add("resource_blocks")
@@ -222,7 +220,5 @@ class CellSpec(Section):
         reach_m = max((abs(value) for position in self.positions_m or [] for value in position), default=0)
         moving = any(self.speed_mps) if isinstance(self.speed_mps, list) else self.speed_mps
         if moving and reach_m > self.side_m / 2:
-            raise refuse(
-                "positions_m", f"clients that move stay in the square: set side_m to {2 * reach_m:g} or more"
-            )
+            raise refuse("positions_m", f"clients that move stay in the square: set side_m to {2 * reach_m:g} or more")
         return self

@@ -39,9 +39,7 @@ def markdown() -> str:
     return "\n".join([INTRODUCTION, *_section("Top level", "", [schema], schema["$defs"])])
 
 
-def _section(
-    title: str, prefix: str, arms: list[dict[str, Any]], definitions: dict[str, Any]
-) -> Iterator[str]:
+def _section(title: str, prefix: str, arms: list[dict[str, Any]], definitions: dict[str, Any]) -> Iterator[str]:
     """One table for a section. Where it is a choice, a key says which of the choices take it."""
     yield f"## {title}\n"
     rows: dict[tuple[str, ...], list[str]] = {}
@@ -80,11 +78,7 @@ def _words(value: dict[str, Any]) -> str:
 
 
 def _value(value: Any) -> str:
-    return (
-        ""
-        if value is None
-        else f"`{value if isinstance(value, str) else json.dumps(value).removesuffix('.0')}`"
-    )
+    return "" if value is None else f"`{value if isinstance(value, str) else json.dumps(value).removesuffix('.0')}`"
 
 
 def _type(value: dict[str, Any]) -> str:
@@ -94,9 +88,7 @@ def _type(value: dict[str, Any]) -> str:
         return ", ".join(map(_value, value.get("enum") or [value["const"]]))
     if value.get("type") == "array":
         return "a list"
-    bounds = [
-        f"{sign} {value[key]:g}" for key, sign in BOUNDS.items() if key in value and abs(value[key]) < 1e6
-    ]
+    bounds = [f"{sign} {value[key]:g}" for key, sign in BOUNDS.items() if key in value and abs(value[key]) < 1e6]
     kind = {"string": "text", "boolean": "true or false"}.get(value["type"], value["type"])
     return f"{kind} {', '.join(bounds)}".strip()
 

@@ -96,6 +96,4 @@ class TrimmedMean(Section):
 
 
 PolicySpec = Annotated[Wos | WaitForAll | WaitForOne | WaitForK | Plugin, Choice("name")]
-AggregationSpec = Annotated[
-    FedAvg | FedAsync | FedBuff | FedAdam | Median | TrimmedMean | Plugin, Choice("name")
-]
+AggregationSpec = Annotated[FedAvg | FedAsync | FedBuff | FedAdam | Median | TrimmedMean | Plugin, Choice("name")]

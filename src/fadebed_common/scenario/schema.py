@@ -89,11 +89,7 @@ class Scenario(Section):
     def _parts_agree(self) -> Self:
         if self.devices.compute == "measured" and self.speed != 1:
             raise refuse("speed", "must be 1 when devices.compute is `measured`")
-        if (
-            self.clients != "auto"
-            and isinstance(self.policy, WaitForK)
-            and (self.policy.k or 0) > self.clients
-        ):
+        if self.clients != "auto" and isinstance(self.policy, WaitForK) and (self.policy.k or 0) > self.clients:
             raise refuse("policy.k", f"is {self.policy.k}, but there are only {self.clients} clients")
         for index, fault in enumerate(self.faults):
             if self.clients != "auto" and max(fault.clients) >= self.clients:
@@ -126,9 +122,7 @@ class Scenario(Section):
         lasting = [times[-1] if isinstance(times, list) else times for times in given]
         if self.devices.classes:
             lasting = [
-                t
-                for kind in self.devices.classes
-                for t in (lasting if kind.seconds is None else [kind.seconds])
+                t for kind in self.devices.classes for t in (lasting if kind.seconds is None else [kind.seconds])
             ]
         instant = [time is not None and time < 5e-7 for time in lasting]
         eager = self.policy.name == "wait_for_one" or (

@@ -29,9 +29,7 @@ class Table:
         lines = [line.decode("utf-8-sig", errors="replace").rstrip("\r\n") for line in head]
         if (zero := data.find(b"\0")) >= 0:
             row = data.count(b"\n", 0, zero) + 1
-            raise InputError(
-                f"{path}, row {row}: a zero byte, so this is not UTF-8 text. Save it as CSV in UTF-8."
-            )
+            raise InputError(f"{path}, row {row}: a zero byte, so this is not UTF-8 text. Save it as CSV in UTF-8.")
         try:
             self._layout = layout = find_layout(lines, is_wanted)
         except csv.Error as error:
@@ -83,9 +81,7 @@ class Table:
                 )
         except pd.errors.ParserError as error:
             row = re.search(r"starting at row (\d+)", str(error))
-            cause = (
-                f", row {int(row[1]) + self._layout.start}: a quote is never closed" if row else f": {error}"
-            )
+            cause = f", row {int(row[1]) + self._layout.start}: a quote is never closed" if row else f": {error}"
             raise InputError(f"{self.path}{cause}") from None
         frame.index += self.first_row
         return frame.rename(columns=int)

@@ -18,9 +18,7 @@ def optimum(snr: np.ndarray) -> np.ndarray:
     orders = np.argsort(-links.direct)
     for direct, cross, order, rate, schedule in zip(*links, orders, links.sum_rates(on), on, strict=True):
         best = schedule[order]
-        _improve(
-            direct[order].astype(float), cross[order][:, order].astype(float, order="C"), float(rate), best
-        )
+        _improve(direct[order].astype(float), cross[order][:, order].astype(float, order="C"), float(rate), best)
         schedule[order] = best
     return on
 

@@ -66,9 +66,7 @@ def to_snr(
     def require(good: np.ndarray, problem: str) -> None:
         if not good.all():
             at = np.unravel_index(good.argmin(), good.shape)
-            place = [
-                f"{axis} {i + 1}" for axis, i in zip(("column", "row", "layout"), at[::-1], strict=False)
-            ]
+            place = [f"{axis} {i + 1}" for axis, i in zip(("column", "row", "layout"), at[::-1], strict=False)]
             raise InputError(f"{source}, {', '.join(place[::-1])} of the numbers: {values[at]:g} {problem}")
 
     with np.errstate(over="ignore"):

@@ -38,9 +38,7 @@ def measured_rows(path: str, units: str, pairs: int) -> np.ndarray:
     """`snr[row, pairs]`, with the direct gain first."""
     rows = to_snr(read_gains(path, direct_first), units, source=path)
     if rows.ndim == 3:
-        raise InputError(
-            f"task.measured: {path} holds whole matrices. Give one pair's rows, direct gain first."
-        )
+        raise InputError(f"task.measured: {path} holds whole matrices. Give one pair's rows, direct gain first.")
     if rows.shape[-1] != pairs:
         raise InputError(
             f"task.measured: {path} has {rows.shape[-1]} gains a row, but a layout has {pairs} pairs. "

@@ -40,9 +40,7 @@ class D2dTask(Task):
 
     def model(self) -> torch.nn.Module:
         """Its two outputs are the logits of off and on."""
-        return Sequential(
-            Linear(self.knows.width, HIDDEN), ReLU(), Linear(HIDDEN, HIDDEN), ReLU(), Linear(HIDDEN, 2)
-        )
+        return Sequential(Linear(self.knows.width, HIDDEN), ReLU(), Linear(HIDDEN, HIDDEN), ReLU(), Linear(HIDDEN, 2))
 
     def data(self, client: int) -> tuple[np.ndarray, np.ndarray]:
         rows = self._read(self._files[client % len(self._files)]) if self._files else None
