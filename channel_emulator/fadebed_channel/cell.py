@@ -48,9 +48,9 @@ class Step:
 
 
 class Cell:
-    def __init__(self, scenario: Scenario, now_us: int = 0, live: bool = False) -> None:
-        """A `live` cell reports events as they happen. Otherwise they wait for the next decision."""
-        self._scenario, self._live = scenario, live
+    def __init__(self, scenario: Scenario, now_us: int = 0, report_within_us: int = NEVER) -> None:
+        """Events wait for the next decision. With `report_within_us`, no longer than that, and updates not at all."""
+        self._scenario, self._report_within_us = scenario, report_within_us
         self._timeline = timeline = Timeline(now_us)
         self._events: list[Event] = []
         self._deliveries: list[tuple[int, Job]] = []
@@ -58,7 +58,7 @@ class Cell:
         self._to_upload: dict[int, Flight] = {}
         self._uploading: set[int] = set()
         self._orders: Orders | None = None
-        self._arrivals, self._must_decide = 0, False
+        self._arrivals, self._must_decide, self._holds_update = 0, False, False
         self._presence = Presence(scenario, timeline, self._report, self._drop_job, self._on_stretch)
         outage_us, on_failure = to_us(scenario.limits.outage_s), self._presence.on_link_failure
         up, down = build_media(scenario)
@@ -130,7 +130,7 @@ class Cell:
                 return self._step(None, needs)
             if self._must_decide or self._arrivals >= orders.wake_after_arrivals or self.now_us >= orders.wake_at_us:
                 return self._step(self._decision(orders), [])
-            if self._live and self._events:
+            if self.now_us >= self._report_us:
                 return self._step(self._batch(decide=False), [])
             if self._deliveries:
                 return self._step(None, [])
@@ -143,8 +143,14 @@ class Cell:
 
     # Time
 
+    @property
+    def _report_us(self) -> int:
+        if not self._events or self._report_within_us == NEVER:
+            return NEVER
+        return self.now_us if self._holds_update else self._events[0].at_us + self._report_within_us
+
     def _next_timer_us(self) -> int:
-        wake_us = self._orders.wake_at_us if self._orders else NEVER
+        wake_us = min(self._orders.wake_at_us, self._report_us) if self._orders else NEVER
         return min(self._timeline.next_us, wake_us, self._outside[0][0] if self._outside else NEVER)
 
     def _move(self, until_us: int) -> None:
@@ -222,7 +228,7 @@ class Cell:
         result = flight.result
         assert result
         self._drop_job(self._stations[client])
-        self._arrivals += 1
+        self._arrivals, self._holds_update = self._arrivals + 1, True
         snr_db = self.uplink.medium.snr_db(client, now_us)
         download_bps = self.downlink.medium.mean_rate_bps(client, now_us)
         self._events.append(
@@ -265,7 +271,7 @@ class Cell:
         return Step(self.now_us, deliveries, batch, needs)
 
     def _batch(self, decide: bool) -> Batch:
-        events, self._events = self._events, []
+        events, self._events, self._holds_update = self._events, [], False
         events.sort(key=lambda event: (event.at_us, event.client))
         return Batch(self.now_us, events, decide, slots=self.uplink.medium.take_slots())
 

@@ -66,10 +66,8 @@ class Driver:
 
     async def run(self) -> None:
         """Goes on until it is cancelled."""
-        cell, speed = self._cell, self._scenario.speed
+        cell = self._cell
         cell.apply(await self._orders.get())
-        if speed != "max":
-            self._clock = Clock(speed, cell.now_us, time.monotonic())
         while True:
             if not self._connected and not cell.has_news:
                 await self._wait_for_anyone()
@@ -105,6 +103,8 @@ class Driver:
         elif batch and batch.decide:
             self._cell.apply(await self._orders.get())
             self._answered_s = time.monotonic()
+            if not self._clock and self._scenario.speed != "max":  # the first round has been planned
+                self._clock = Clock(self._scenario.speed, step.at_us, self._answered_s)
         else:
             await asyncio.sleep(0)
 

@@ -28,8 +28,11 @@ from fadebed_common.proto import relay_pb2, relay_pb2_grpc, training_pb2_grpc
 from fadebed_common.rpc import endpoints, wire
 from fadebed_common.rpc.framing import Assembler
 from fadebed_common.scenario import Scenario
+from fadebed_common.units import NEVER, to_us
 
 log = logging.getLogger("fadebed")
+
+REPORT_WITHIN_S = 0.1  # events that need no decision are gathered, so that a burst of them delays no release
 
 
 class Emulator:
@@ -132,7 +135,8 @@ class Emulator:
             scenario = Scenario.model_validate_json(setup.scenario_json)
             self._epoch, self._own_task = 0, is_plugin(scenario.task.name)
             self._access.welcome(setup, scenario.limits.job_s)
-            cell = await asyncio.to_thread(Cell, scenario, setup.start_us, live=scenario.speed != "max")
+            report_us = NEVER if scenario.speed == "max" else to_us(REPORT_WITHIN_S * scenario.speed)
+            cell = await asyncio.to_thread(Cell, scenario, setup.start_us, report_us)
         except Exception as error:
             self._fail(error)
             return

@@ -50,7 +50,7 @@ class Samples:
 def batches(
     clients: Sequence[Samples], generators: Sequence[np.random.Generator], size: int
 ) -> Iterator[Sequence[Any]]:
-    """One shuffled epoch. Several clients, with equally many samples, are stacked on a first axis."""
+    """One shuffled epoch. The batches of several clients, with equally many samples, are joined end to end."""
     count = len(clients[0])
     sizes = [size] * (count // size) + [count % size] * (count % size > 0)
     if size > 1 and len(sizes) > 1 and sizes[-1] == 1:  # BatchNorm cannot train on one sample
@@ -62,7 +62,8 @@ def batches(
         span = slice(first * size, first * size + sum(block))
         parts = [samples.take(order[span]) for samples, order in zip(clients, orders, strict=True)]
         if len(parts) > 1:
-            yield from zip(*(torch.stack(each).split(block, 1) for each in zip(*parts, strict=True)), strict=True)
+            for batch in zip(*(torch.stack(each).split(block, 1) for each in zip(*parts, strict=True)), strict=True):
+                yield [tensor.flatten(0, 1) for tensor in batch]
         elif len(block) > 1:
             yield from zip(*(part.split(block) for part in parts[0]), strict=True)
         else:

@@ -4,6 +4,7 @@ import os
 import queue
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 
 import grpc
@@ -18,11 +19,22 @@ from fadebed_common.rpc import endpoints
 from fadebed_common.rpc.framing import Assembler
 
 
+NICENESS = 19
+
+
+def _give_way() -> None:
+    """On a shared host the emulator and the server come first. Threads started later inherit this."""
+    os.nice(NICENESS)
+    with suppress(AttributeError, OSError):  # Linux only: a client that wakes does not take the waker's core
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 class Client:
     def __init__(self, emulator: Address, secrets: endpoints.Secrets, patience_s: float) -> None:
         self.metrics = ClientMetrics()
         self._emulator, self._secrets, self._patience_s = emulator, secrets, patience_s
         self._hello = training_pb2.Hello(instance=os.urandom(16))
+        _give_way()
         self._worker = Worker(self.metrics)
 
     def serve(self) -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import queue
 import threading
 import time
@@ -21,7 +20,6 @@ from fadebed_common.units import to_us
 
 log = logging.getLogger("fadebed")
 
-NICENESS = 10  # on a shared host, training gives way to the emulator and the server
 
 Reply = Callable[[Iterable[training_pb2.FromClient]], None]
 
@@ -37,7 +35,6 @@ class Worker:
         self._inbox.put((item, reply))
 
     def _work(self) -> None:
-        os.nice(NICENESS)
         while True:
             self._answer(*self._inbox.get())
 

@@ -112,8 +112,6 @@ class Run:
         """Take a batch from the cell, and `send` the answer if it wants one and the run goes on."""
         assert self.coordinator and self._recorder
         self.stepped_at = time.monotonic()
-        if self._wall_zero is None:
-            self._wall_zero = self.stepped_at - self._timing.wall_start_s
         self.coordinator.observe(batch)
         self._timing.add(batch)
         if not batch.decide:
@@ -121,6 +119,8 @@ class Run:
         orders, closed = self.coordinator.decide()
         if not self.coordinator.finished:
             send(orders)
+        if self._wall_zero is None:  # the clock starts once the first round has been planned
+            self._wall_zero = time.monotonic() - self._timing.wall_start_s
         if closed:
             timing, self._timing = self._timing, Timing(self.stepped_at - self._wall_zero)
             timing.wall_end_s = self._timing.wall_start_s

@@ -39,7 +39,7 @@ def run_into(scenario: Scenario | None, folder: Path, watch: Callable[[Run], Non
 
 @contextmanager
 def _other_processes(run: Run, backhaul: Backhaul, token: str) -> Iterator[None]:
-    """They form a process group that ends when we close its input, as happens however we die."""
+    """They all end when we close the child's input, as happens however we die."""
     reader, writer = os.pipe()
     plan = {
         "server": str(backhaul.address),
@@ -50,14 +50,17 @@ def _other_processes(run: Run, backhaul: Backhaul, token: str) -> Iterator[None]
     }
     command = [sys.executable, "-P", "-m", "fadebed.nursery"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, pass_fds=[writer], start_new_session=True) as child:
+        assert child.stdin
         try:
             os.close(writer)
-            assert child.stdin
             child.stdin.write(json.dumps(plan).encode() + b"\n")
             child.stdin.flush()
             threading.Thread(target=_watch_deaths, args=(reader, run, backhaul), daemon=True).start()
             yield
         finally:
+            with suppress(BrokenPipeError, subprocess.TimeoutExpired):
+                child.stdin.close()
+                child.wait(3)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
 

@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
@@ -52,6 +53,10 @@ def main() -> None:
             process.join()
             with suppress(BrokenPipeError):
                 os.write(plan["deaths"], f"{name} {process.exitcode}\n".encode())
+    for _, process in children.values():
+        process.kill()
+    for _, process in children.values():
+        process.join()
     os.killpg(0, signal.SIGKILL)
 
 
@@ -69,6 +74,7 @@ def _preload(scenario: Scenario) -> None:
 def _child(lifeline: Connection, role: Callable[..., None], *arguments: Any) -> None:
     def follow_launcher() -> None:
         wait([lifeline])
+        time.sleep(1)  # the nursery ends us first, unless it is dead or busy
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=follow_launcher, daemon=True).start()
@@ -82,6 +88,7 @@ def _child(lifeline: Connection, role: Callable[..., None], *arguments: Any) -> 
 def _emulator(server: Address, secrets: Secrets, tell: Connection) -> None:
     from fadebed_channel.service import Emulator
 
+    os.setsid()  # Linux shares the processors between sessions first, so a crowd of clients cannot delay us
     emulator = Emulator(server, secrets, PATIENCE_S)
     emulator.serve(Address("127.0.0.1", 0), lambda address: tell.send_bytes(str(address).encode()))
 

@@ -25,14 +25,9 @@ def draw(count, pairs, seed=0):
     return layouts.draw(np.random.default_rng(seed), count, pairs)
 
 
-def test_the_model_is_the_papers_and_stacks():
+def test_the_model_is_the_papers():
     model = task(pairs=20).model()
     assert sum(p.numel() for p in model.parameters()) == 3752
-    stacked = {name: torch.stack([p, 0 * p]) for name, p in model.named_parameters()}
-    inputs = torch.rand(2, 3, 21)
-    outputs = torch.vmap(lambda weights, x: torch.func.functional_call(model, weights, x))(stacked, inputs)
-    torch.testing.assert_close(outputs[0], model(inputs[0]))
-    assert not outputs[1].any()
 
 
 @pytest.mark.parametrize("csi", ["own_row", "beacons"])

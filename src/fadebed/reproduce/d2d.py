@@ -9,7 +9,7 @@ from fadebed.results import Run
 from fadebed.sweeping.folder import claim
 from fadebed.sweeping.plan import Cell
 from fadebed.sweeping.pool import usable_cores
-from fadebed.sweeping.running import run_cells
+from fadebed.sweeping.running import complete
 from fadebed_common.errors import FadebedError
 from fadebed_common.scenario import load, resolve
 
@@ -22,7 +22,7 @@ def reproduce(out: Path, quick: bool = False) -> Path:
     plan = QUICK if quick else Plan()
     cells = {trial: _cell(plan, trial) for trial in plan.trials()}
     with claim(out, list(cells.values())):
-        errors = run_cells(list(cells.values()), out, real=False, workers=usable_cores(), shown=True)
+        errors = complete(list(cells.values()), out, real=False, workers=usable_cores(), shown=True)
         if errors:
             folder, error = errors.popitem()
             raise FadebedError(f"the run {folder} failed: {error}")

@@ -65,7 +65,7 @@ def sweep(
         raise InputError("workers: must be at least 1, and just 1 for real runs, which would delay each other")
     folder = Path(out) if out else new_run_path(Path("runs"), "sweep")
     with claim(folder, cells):
-        errors = run_cells(cells, folder, real, 1 if real else workers or usable_cores(), progress)
+        errors = complete(cells, folder, real, 1 if real else workers or usable_cores(), progress)
         if len(errors) == len(cells):
             first = next(iter(errors.values()))
             raise type(first)(f"Every run failed. The first: {first}")
@@ -82,7 +82,7 @@ def sweep(
     return Sweep(folder, report, comparison, summary, runs, comparison.pairs, comparison.curves, failures)
 
 
-def run_cells(cells: list[Cell], folder: Path, real: bool, workers: int, shown: bool) -> dict[str, FadebedError]:
+def complete(cells: list[Cell], folder: Path, real: bool, workers: int, shown: bool) -> dict[str, FadebedError]:
     """Errors by run folder. A terminal or a notebook gets a bar; a pipe gets a line a run."""
     left, errors = clear_unfinished(folder, cells), {}
     console = Console(stderr=True, quiet=not shown, highlight=False, markup=False, emoji=False, soft_wrap=True)

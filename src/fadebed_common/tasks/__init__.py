@@ -30,8 +30,9 @@ class Task:
     """The number of clients at the start. One that joins later has an id at or above it."""
 
     stackable: ClassVar[bool] = False
-    """Promises that `data` is thread-safe and that the model has neither buffers nor randomness. A simulation
-    then trains many clients at once."""
+    """Promises that `data` is thread-safe and returns arrays, that the model treats each sample alone and
+    without randomness, with all its weights in `nn.Linear` layers, and that `loss` is a plain mean over samples.
+    A simulation then trains many clients at once."""
 
     def model(self) -> torch.nn.Module:
         """A new model. torch is seeded before the call."""
