@@ -39,5 +39,7 @@ def measure() -> Rows:
             began_s = time.perf_counter()
             fadebed.simulate(scenario, settings, out=folder)
             python_s = time.perf_counter() - began_s
-        rows.append((what, real_s, f"s in unpaced `run`; {simulated_s:.1f} s in `simulate`; {python_s:.1f} s from Python"))
+        rows.append(
+            (what, real_s, f"s in unpaced `run`; {simulated_s:.1f} s in `simulate`; {python_s:.1f} s from Python")
+        )
     return rows

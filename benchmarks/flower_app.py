@@ -58,7 +58,9 @@ if __name__ == "__main__":
     role, address, number = sys.argv[1:]
     if role == "server":
         strategy = Timed(fraction_evaluate=0, min_fit_clients=CLIENTS, min_available_clients=CLIENTS)
-        flwr.server.start_server(server_address=address, config=flwr.server.ServerConfig(int(number)), strategy=strategy)
+        flwr.server.start_server(
+            server_address=address, config=flwr.server.ServerConfig(int(number)), strategy=strategy
+        )
     else:
         client = Idle() if role == "idle" else Training(int(number))
         flwr.client.start_client(server_address=address, client=client.to_client(), insecure=True)

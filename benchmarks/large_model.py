@@ -19,7 +19,11 @@ def measure() -> Rows:
     return [
         ("Unpaced round, with training and checkpoints", round_s, "s"),
         ("Models and updates through the relay (5 down, 5 up)", 10 * model_mb / round_s, "MB/s"),
-        ("Emulator's peak memory above a small model's", emulator - bare, f"MB, {(emulator - bare) / model_mb:.1f} models"),
+        (
+            "Emulator's peak memory above a small model's",
+            emulator - bare,
+            f"MB, {(emulator - bare) / model_mb:.1f} models",
+        ),
         ("Server's peak memory, with torch", server, "MB"),
         ("A client's peak memory, with torch", client, "MB"),
         ("Paced, with jobs of 3 to 7 s and ideal links", paced["lag_p99_s"] * 1e3, describe(paced)),

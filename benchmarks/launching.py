@@ -73,7 +73,9 @@ def launched(command: str, settings: dict[str, Any], *scenario: str | Path) -> I
     with TemporaryDirectory() as folder:
         flags = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
         began_s = time.perf_counter()
-        with psutil.Popen([*FADEBED, command, *scenario, *flags, "--out", folder], stdout=subprocess.DEVNULL) as process:
+        with psutil.Popen(
+            [*FADEBED, command, *scenario, *flags, "--out", folder], stdout=subprocess.DEVNULL
+        ) as process:
             try:
                 yield Launched(process, Path(folder), began_s)
             finally:

@@ -36,7 +36,9 @@ def _flower(role: str, rounds: int) -> tuple[float, float, float]:
 
     def start(role: str, number: int) -> psutil.Popen:
         command = [HOME / "bin/python", "-P", ROOT / "benchmarks/flower_app.py", role, f"127.0.0.1:{port}", str(number)]
-        processes.append(psutil.Popen(command, env=os.environ | QUIET, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        processes.append(
+            psutil.Popen(command, env=os.environ | QUIET, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        )
         return processes[-1]
 
     processes: list[psutil.Popen] = []

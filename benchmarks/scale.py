@@ -13,7 +13,8 @@ CASES: dict[str, dict[str, Any]] = {
     "1,000 clients, 5 rounds of WOS": NONE | {"clients": 1000, "rounds": 5},
     "10,000 clients, 5 rounds of WOS": NONE | {"clients": 10_000, "rounds": 5},
     "1,000 clients, 2,000 rounds of wait-for-one": NONE | {"clients": 1000, "rounds": 2000, "policy": "wait_for_one"},
-    "10,000 clients, 20,000 rounds of wait-for-one": NONE | {"clients": 10_000, "rounds": 20_000, "policy": "wait_for_one"},
+    "10,000 clients, 20,000 rounds of wait-for-one": NONE
+    | {"clients": 10_000, "rounds": 20_000, "policy": "wait_for_one"},
     "20 clients, 100 rounds": NONE | {"rounds": 100},
     "20 clients, 1,000 rounds": NONE | {"rounds": 1000},
     "20 clients, 100 rounds, jobs of a day": NONE | {"rounds": 100, "devices.seconds": 86_400},
@@ -33,5 +34,7 @@ def measure() -> Rows:
                     memory_mb = peak_mb(run.process)
                     time.sleep(0.05)
             summary = run.finish()
-        rows.append((what, summary["wall_s"], f"s in rounds; {summary['command_s']:.1f} s and {memory_mb:,.0f} MB in all"))
+        rows.append(
+            (what, summary["wall_s"], f"s in rounds; {summary['command_s']:.1f} s and {memory_mb:,.0f} MB in all")
+        )
     return rows

@@ -18,7 +18,6 @@ from fadebed_common.proto import training_pb2, training_pb2_grpc
 from fadebed_common.rpc import endpoints
 from fadebed_common.rpc.framing import Assembler
 
-
 NICENESS = 19
 
 

@@ -1,7 +1,6 @@
 """A server that a container engine restarts: which run to continue, and when not to start another."""
 
 import json
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from fadebed_common.scenario import Scenario
 from fadebed_server.folder import is_claimed, read_summary
 from fadebed_server.run import fingerprint
 
-RESTART_S = 6.0  # an engine restarts a failed container sooner than this
+RESTART_S = 8.0  # an engine restarts a failed container sooner than this
 
 
 def killed_run(parent: Path, scenario: Scenario) -> Path | None:
@@ -30,8 +29,8 @@ def killed_run(parent: Path, scenario: Scenario) -> Path | None:
 @contextmanager
 def failing_once(parent: Path, scenario: Scenario) -> Iterator[None]:
     """An engine cannot tell a deliberate failure from a crash. Fail again at once, rather than start a new run."""
-    marker = Path(tempfile.gettempdir(), "fadebed-last-failure.json")
-    key, last = f"{parent.resolve()} {fingerprint(scenario)}", dict[str, Any]()
+    marker = parent / ".last-failure.json"
+    key, last = fingerprint(scenario), dict[str, Any]()
     with suppress(OSError, ValueError):
         last = json.loads(marker.read_text()) if time.time() < marker.stat().st_mtime + RESTART_S else {}
     try:

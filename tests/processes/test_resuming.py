@@ -95,8 +95,7 @@ def test_a_supervised_server_resumes_only_a_killed_run(cluster):
     assert len(list((cluster.path / "runs").iterdir())) == 2
 
 
-def test_a_restart_after_a_deliberate_failure_starts_no_new_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+def test_a_restart_after_a_deliberate_failure_starts_no_new_run(tmp_path):
     began = []
     for _ in range(2):
         with pytest.raises(FadebedError, match="the cause"), failing_once(tmp_path, load()):

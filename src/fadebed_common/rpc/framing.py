@@ -1,5 +1,6 @@
 """Payloads of any size in messages of bounded size. `Payloads` in common.proto gives the format."""
 
+import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ class Assembler:
         if self._head is None:
             self._head, self._sizes = frame, list(frame.payloads.sizes)
             self._payloads: list[bytes] = []
-            self._parts: list[bytes] = []
+            self._buffer = io.BytesIO()
             self._received = 0
             if len(self._sizes) > self._max_payloads:
                 raise ValueError("a message has too many payloads")
@@ -48,7 +49,7 @@ class Assembler:
             if not part or len(self._payloads) == len(self._sizes) or self._received > self._size:
                 raise ValueError("a payload is not of its stated size")
             if self._size <= self.max_bytes:
-                self._parts.append(part)
+                self._buffer.write(part)
             self._collect()
         if len(self._payloads) < len(self._sizes):
             return None
@@ -61,5 +62,5 @@ class Assembler:
 
     def _collect(self) -> None:
         while len(self._payloads) < len(self._sizes) and self._received == self._size:
-            self._payloads.append(b"".join(self._parts))
-            self._parts, self._received = [], 0
+            self._payloads.append(self._buffer.getvalue())  # hands the buffer over, without a copy
+            self._buffer, self._received = io.BytesIO(), 0
