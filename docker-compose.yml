@@ -25,7 +25,7 @@ services:
     entrypoint: [as-owner, fadebed]
     command: >-
       serve server --listen 0.0.0.0:50051 --insecure --metrics 0.0.0.0:9100 --runs /runs
-      --prometheus http://127.0.0.1:${FADEBED_PROMETHEUS_PORT:-9090}
+      --prometheus http://127.0.0.1:${FADEBED_PROMETHEUS_PORT:-9090}${FADEBED_PROMETHEUS_UI:-}
     environment:
       FADEBED_SCENARIO: ${FADEBED_SCENARIO:-}
       FADEBED_SET: ${FADEBED_SET:-}

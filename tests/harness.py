@@ -49,7 +49,7 @@ class Folder:
 
     def timeline(self):
         kept = ("round", "start_s", "end_s", "cutoff_s", "clients", "max_gap", "uplink_use")
-        return [[row[key] for key in kept] for row in self.rounds], self.updates, self.events
+        return [[row[key] for key in kept] for row in self.rounds], self.updates, self.table("unfinished"), self.events
 
 
 def number(text):
@@ -83,7 +83,8 @@ def write_task(path, body):
         "    def data(self, client):\n"
         "        self.client, inputs = client, torch.randn(20, 3)\n"
         "        return inputs, (inputs[:, 0] > 0).long()\n"
-        "    def evaluate(self, model): return {'size': sum(p.float().abs().sum() for p in model.parameters())}\n"
+        "    def evaluate(self, model):\n"
+        "        return {'size': sum(p.float().abs().sum() for p in model.parameters() if p.requires_grad)}\n"
         "class Mine(Base):\n" + "".join(f"    {line}\n" for line in body.strip("\n").splitlines())
     )
     return f"{path}:Mine"

@@ -107,6 +107,8 @@ class Emulator:
         writer, assembler = asyncio.create_task(self._write(outbox, call)), Assembler()
         try:
             while (frame := await call.read()) is not grpc.aio.EOF:
+                if frame.stop.failed:
+                    raise FadebedError("the run has failed, and the server says why")
                 if frame.HasField("stop"):
                     return True
                 await self._take(assembler.feed(frame))

@@ -16,8 +16,8 @@ class Samples:
     def __init__(self, data: Any, dtype: torch.dtype) -> None:
         self._dtype, self._dataset = dtype, data
         self._tensors: list[torch.Tensor] = []
-        if isinstance(data, tuple | list) and len(data) == 2 and hasattr(data[0], "shape"):
-            self._tensors = self._cast(*(torch.as_tensor(np.asarray(x) if isinstance(x, list) else x) for x in data))
+        if isinstance(data, tuple) and len(data) == 2:
+            self._tensors = self._cast(*(x if torch.is_tensor(x) else torch.from_numpy(np.array(x)) for x in data))
             if len(self._tensors[0]) != len(self._tensors[1]):
                 raise ValueError(f"data() returned {len(data[0])} inputs but {len(data[1])} targets")
             self._dataset = self._tensors[0]

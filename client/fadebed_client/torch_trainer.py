@@ -27,7 +27,7 @@ class TorchTrainer(Trainer):
 
     def enrol(self, client: int) -> int:
         if client not in self._samples:
-            with blame("task", self._scenario.task.name):
+            with blame("task", self._scenario.task.name, InputError):
                 if self._task.stackable:
                     data = self._task.data(client)
                 else:

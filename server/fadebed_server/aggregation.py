@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fadebed_common import plugins
+from fadebed_common.errors import InputError
 from fadebed_common.scenario import Scenario
 from fadebed_common.tensors import Weights, widen
 
@@ -28,15 +29,20 @@ class Aggregator(ABC):
     """Subclass this. The constructor gets the other keys of the scenario's `aggregation` section."""
 
     state: Weights
-    """Arrays to keep between rounds, and in checkpoints. Empty at first. Replace them; do not change them."""
+    """Arrays to keep between rounds, and in checkpoints. Empty at first."""
 
     @abstractmethod
     def merge(self, model: Weights, updates: Sequence[Update], total_samples: int) -> Weights:
-        """New arrays for the parameters in `model`. Buffers are merged elsewhere.
+        """New arrays for the parameters in `model`. Buffers go through `average`.
 
         `updates` are valid, in client order and never empty. `total_samples` counts every client that is
         taking part, whether it has arrived, is waiting or is still at work.
         """
+
+    def average(self, values: Sequence[np.ndarray], updates: Sequence[Update]) -> np.ndarray:
+        """Merge a floating-point buffer. As values, because stale changes could make a variance negative."""
+        total = sum(value.astype(np.float64) * update.samples for value, update in zip(values, updates, strict=True))
+        return np.asarray(total / sum(update.samples for update in updates))
 
 
 def _weighted_change(name: str, updates: Sequence[Update], weights: Sequence[float]) -> np.ndarray:
@@ -106,12 +112,13 @@ class TrimmedMean(Aggregator):
     trim: float = 0.5
 
     def merge(self, model: Weights, updates: Sequence[Update], total_samples: int) -> Weights:
-        count = len(updates)
+        return {name: w + self.average([u.change(name) for u in updates], updates) for name, w in model.items()}
+
+    def average(self, values: Sequence[np.ndarray], updates: Sequence[Update]) -> np.ndarray:
+        count = len(values)
         cut = min(int(round(self.trim * count, 9)), (count - 1) // 2)
-        return {
-            name: value + np.sort([u.change(name) for u in updates], axis=0)[cut : count - cut].mean(axis=0)
-            for name, value in model.items()
-        }
+        kept = np.sort([widen(value) for value in values], axis=0)[cut : count - cut]
+        return kept.mean(axis=0, dtype=np.float64)
 
 
 RULES = {
@@ -127,5 +134,6 @@ RULES = {
 def build_aggregator(scenario: Scenario) -> Aggregator:
     spec = scenario.aggregation
     aggregator = plugins.build("aggregation", spec.name, Aggregator, RULES, **spec.options())
-    aggregator.state = {}
+    with plugins.blame("aggregation", spec.name, InputError):
+        aggregator.state = {}
     return aggregator

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 
 from fadebed_server.coordinator import RoundRecord
@@ -10,6 +11,8 @@ from fadebed_server.rows import Timing
 
 BACKLOG_BYTES = 256_000_000  # of models. Past it the server does wait, which shows as held time.
 BACKLOG_ROUNDS = 1000
+BACKLOG_TO_TARGET = 4  # no evaluation can then be skipped
+BEHIND_S = 1.0
 
 
 class Background:
@@ -17,13 +20,15 @@ class Background:
         """`wake` is called when the run should end: its target is reached, or recording has failed."""
         self.error: Exception | None = None
         self._recorder, self._wake = recorder, wake
-        backlog = min(BACKLOG_ROUNDS, 1 + BACKLOG_BYTES // max(1, model_bytes))
-        self._rounds: queue.Queue[tuple[RoundRecord, Timing] | None] = queue.Queue(backlog)
+        backlog = min(
+            BACKLOG_TO_TARGET if recorder.has_target else BACKLOG_ROUNDS, 1 + BACKLOG_BYTES // max(1, model_bytes)
+        )
+        self._rounds: queue.Queue[tuple[RoundRecord, Timing, float] | None] = queue.Queue(backlog)
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
 
     def add(self, record: RoundRecord, timing: Timing) -> None:
-        self._rounds.put((record, timing))
+        self._rounds.put((record, timing, time.monotonic()))
 
     def drain(self) -> None:
         self._rounds.put(None)
@@ -44,7 +49,8 @@ class Background:
             if item is None:
                 return False
             if not self.error:
-                self._recorder.add(*item)
+                record, timing, queued_s = item
+                self._recorder.add(record, timing, behind=time.monotonic() > queued_s + BEHIND_S)
         except Exception as error:
             self.error = error
         return True

@@ -37,8 +37,8 @@ class Backhaul(relay_pb2_grpc.AggregationServicer):
     def __enter__(self) -> "Backhaul":
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self.send([relay_pb2.ToCell(stop=relay_pb2.Stop())])
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self.send([relay_pb2.ToCell(stop=relay_pb2.Stop(failed=isinstance(error, Exception)))])
         self._outbox.put(None)
         self._server.stop(grace=2).wait()
 

@@ -25,6 +25,7 @@ from fadebed_server.policies.base import check_plan
 from fadebed_server.roster import History, JobRecord, Member, Roster
 
 MAX_ROUNDS_AT_ONE_INSTANT = 200_000
+MAX_LOSSES_A_CLIENT = 1000  # in one round
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Coordinator:
         self.roster = Roster(scenario, download_bytes(scenario, model.current), histories)
         self.roster.version, self.roster.now_us = model.current.number, now_us
         self.round = RoundRecord(self.roster.number, now_us)
+        self.closed: RoundRecord | None = None
         self.finished = self._enough_rounds()
         self._end_us = to_us(scenario.until.seconds) if scenario.until.seconds else NEVER
         self._plan: Plan | None = None
@@ -79,18 +81,24 @@ class Coordinator:
             elif isinstance(event, Left):
                 self._on_loss(member, event)
 
-    def decide(self) -> tuple[Orders, RoundRecord | None]:
-        """New orders, and the round that has just ended, if one has."""
+    def decide(self) -> Orders:
+        """Afterwards `closed` is the round that has just ended, if one has, even if planning the next one failed."""
         orders = Orders(measure_uplinks=self._policy.needs_uplinks)
-        closed = self._close(orders) if self._is_complete() else None
+        self.closed = None
+        if self._is_complete():
+            self._close(orders)
         now_us = self.roster.now_us
         if not self._enough_rounds():
             if self.roster.members and self._needs_plan():
                 self._open(orders)
             self._stand_by(orders)
-        self.finished = self._enough_rounds() or (now_us >= self._end_us and not closed)
+        self.finished = self._enough_rounds() or (now_us >= self._end_us and not self.closed)
         orders.wake_at_us = min(orders.wake_at_us, self._end_us)
-        return orders, closed
+        return orders
+
+    def open_jobs(self) -> list[JobRecord]:
+        at_work = [m.job for m in self.roster.members.values() if m.job and m.job.stage != Stage.ARRIVED]
+        return [*at_work, *self._arrived.values()]
 
     # Events
 
@@ -110,6 +118,8 @@ class Coordinator:
         self.roster.losses += 1
         self._idle.discard(event.client)
         self.round.notes.append(Noted(event.at_us, event.client, "left", event.reason))
+        if len(self.round.jobs) > MAX_LOSSES_A_CLIENT * len(self.roster.histories):
+            raise FadebedError(f"round {self.round.number} cannot end: clients keep leaving before their jobs do")
 
     def _on_progress(self, member: Member, event: Progressed) -> None:
         job = member.job
@@ -170,7 +180,8 @@ class Coordinator:
         with blame("policy", name):
             plan = self._plan = check_plan(self._policy.plan(roster), roster.members)
         self._cutoff_us = roster.now_us + (plan.cutoff_us or 0)
-        self._deadline_us = NEVER if plan.deadline_us is None else roster.now_us + plan.deadline_us
+        if plan.deadline_us is not None:  # planning again does not put it off
+            self._deadline_us = min(self._deadline_us, roster.now_us + plan.deadline_us)
         self.round.cutoff_us = None if plan.cutoff_us is None else self._cutoff_us - self.round.start_us
 
         chosen = self._idle if plan.train is None else self._idle.intersection([*plan.train, *plan.wait_for])
@@ -219,7 +230,7 @@ class Coordinator:
             orders.wake_after_arrivals = len(self._admitted) or NEVER
             orders.wake_on_finish = not self._admitted
 
-    def _close(self, orders: Orders) -> RoundRecord:
+    def _close(self, orders: Orders) -> None:
         assert self._plan
         now_us, closed = self.roster.now_us, self.round
         quota = self._plan.arrivals
@@ -238,13 +249,12 @@ class Coordinator:
         for job in jobs:
             self._end_job(job, status, job.stamps_us[Stage.ARRIVED])
 
-        closed.end_us, closed.version = now_us, self._model.current
+        closed.end_us, closed.version, self.closed = now_us, self._model.current, closed
         self.roster.version += 1
-        self.round, self._plan = RoundRecord(self.roster.number, now_us), None
+        self.round, self._plan, self._deadline_us = RoundRecord(self.roster.number, now_us), None, NEVER
         self._instant_rounds = self._instant_rounds + 1 if closed.start_us == now_us else 0
         if self._instant_rounds > MAX_ROUNDS_AT_ONE_INSTANT and self._scenario.round_limit is None:
             raise FadebedError("until.seconds will never be reached, because the rounds take no time")
-        return closed
 
     def _end_job(self, job: JobRecord, status: str, at_us: int) -> None:
         assert job.base

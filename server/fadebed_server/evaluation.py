@@ -1,5 +1,6 @@
 """The server's side of a task: the first model, and the metrics of any model."""
 
+import json
 import re
 from typing import Any
 
@@ -39,7 +40,12 @@ class Evaluator:
 
         from fadebed_common import models
 
-        with blame("task", self._scenario.task.name), torch.no_grad():
+        with (
+            blame("task", self._scenario.task.name),
+            torch.no_grad(),
+            models.one_thread(),
+            models.seeded(self._task.seed, "evaluate"),
+        ):
             models.load_weights(self._model, weights)
             metrics = self._task.evaluate(self._model.eval())
             if not isinstance(metrics, dict):
@@ -71,4 +77,4 @@ class Evaluator:
             for name in self.first_metrics:
                 if name in ROUNDS or not re.fullmatch(r"[^\W\d][\w .@/%-]{0,59}", name):
                     raise ValueError(f"{name!r} cannot name a metric: use a word that is not a column of rounds.csv")
-            self.notes = task.notes()
+            self.notes = json.loads(json.dumps(task.notes(), default=str))

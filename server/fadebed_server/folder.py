@@ -3,10 +3,10 @@
 import fcntl
 import json
 import os
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,15 +15,13 @@ from fadebed_common.errors import FadebedError, InputError
 FORMAT_VERSION = 1
 FILES = (
     "scenario.yaml", "summary.json", "rounds.csv", "updates.csv", "events.csv", "slots.csv",
-    "checkpoint.safetensors", "model.safetensors", "report.html",
+    "unfinished.csv", "clients.csv", "checkpoint.safetensors", "model.safetensors", "report.html",
 )  # fmt: skip
 
 
 def new_run_path(parent: Path, label: str) -> Path:
-    """A dated name in `parent` that is not in use."""
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
-    paths = (parent / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(path for path in paths if not os.path.lexists(path))
+    """A dated name in `parent`, which differs even between runs that start together."""
+    return parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{secrets.token_hex(2)}"
 
 
 def read_summary(path: Path) -> dict[str, Any]:

@@ -72,10 +72,8 @@ class GlobalModel:
         if not updates:
             return True
         self._rule.state = dict(old.rule_state)
-        with np.errstate(all="ignore"):
-            weights = self._merge_parameters(old.weights, updates, total_samples)
-            for name in old.weights.keys() - self._parameters.keys():
-                weights[name] = _merge_buffer(name, old.weights[name], updates)
+        with np.errstate(all="ignore"), blame("aggregation", self._rule_name):
+            weights = self._merge(old.weights, updates, total_samples)
         if not _finite(weights, old.weights):
             if is_plugin(self._rule_name):
                 raise FadebedError(f"aggregation '{self._rule_name}' returned values that are not finite")
@@ -83,29 +81,28 @@ class GlobalModel:
         self.current = Version(old.number + 1, weights, self._rule.state)
         return True
 
-    def _merge_parameters(self, old: Weights, updates: Sequence[Update], total_samples: int) -> Weights:
-        # A plug-in gets copies: changing the model in place would change every stale job's base.
+    def _merge(self, old: Weights, updates: Sequence[Update], total_samples: int) -> Weights:
         given = {name: tensors.widen(old[name]) for name in self._parameters}
-        if is_plugin(self._rule_name):
+        if is_plugin(self._rule_name):  # changing the model in place would change every stale job's base
             given = {name: array.copy() for name, array in given.items()}
-        with blame("aggregation", self._rule_name):
-            merged = self._rule.merge(given, updates, total_samples)
-            if not isinstance(merged, dict) or merged.keys() != self._parameters.keys():
-                raise TypeError("merge() must return a dict with the model's names")
-            weights = {name: np.asarray(merged[name], old[name].dtype) for name in self._parameters}
-            for name, array in weights.items():
-                if array.shape != old[name].shape:
-                    raise ValueError(f"merge() gave '{name}' the shape {array.shape}, not {old[name].shape}")
+            self._rule.state = {name: array.copy() for name, array in self._rule.state.items()}
+        merged = self._rule.merge(given, updates, total_samples)
+        if not isinstance(merged, dict) or merged.keys() != self._parameters.keys():
+            raise TypeError("merge() must return a dict with the model's names")
+        self._rule.state = {name: np.asarray(value) for name, value in self._rule.state.items()}
+        if any(array.dtype not in tensors.DTYPES.values() for array in self._rule.state.values()):
+            raise TypeError("state can hold only arrays of numbers, by name")
+        for name in old.keys() - self._parameters.keys():
+            values = [update.weights[name] for update in updates]
+            is_counter = not tensors.is_float(old[name])
+            merged[name] = (
+                np.maximum.reduce([old[name], *values]) if is_counter else self._rule.average(values, updates)
+            )
+        weights = {name: np.asarray(merged[name]).astype(array.dtype, copy=False) for name, array in old.items()}
+        for name, array in weights.items():
+            if array.shape != old[name].shape:
+                raise ValueError(f"merge() gave '{name}' the shape {array.shape}, not {old[name].shape}")
         return weights
-
-
-def _merge_buffer(name: str, old: np.ndarray, updates: Sequence[Update]) -> np.ndarray:
-    """Averaged as values, because stale differences could make a variance negative. Counters never fall."""
-    values = [update.weights[name] for update in updates]
-    if not tensors.is_float(old):
-        return np.asarray(np.maximum.reduce([old, *values]))
-    total = sum(value.astype(np.float64) * update.samples for value, update in zip(values, updates, strict=True))
-    return np.asarray(total / sum(update.samples for update in updates)).astype(old.dtype)
 
 
 def _finite(weights: Weights, before: Weights) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from fadebed_common.scenario import Scenario
+from fadebed_common.units import to_us
 from fadebed_server import interrupts, rows, tables
 from fadebed_server.checkpoint import Checkpoint
 from fadebed_server.coordinator import RoundRecord, download_bytes
 from fadebed_server.evaluation import Evaluator
 from fadebed_server.folder import RunFolder
-from fadebed_server.roster import History
+from fadebed_server.roster import History, JobRecord
 from fadebed_server.tables import Row, Table
 
 COMMIT_EVERY_S = 0.25  # rounds that come faster share a checkpoint
@@ -36,8 +37,12 @@ class Recorder:
         self._download_bytes = download_bytes(scenario, state.version)
         self._committed = kept = state.tally.rounds
         self._commit_at = 0.0
+        self._overrun: list[JobRecord] = []
+        self.has_target = bool(scenario.until.targets)
         columns = {"rounds": [*tables.ROUNDS, *evaluator.first_metrics], "updates": tables.UPDATES}
-        columns |= {"events": tables.EVENTS} | ({"slots": tables.SLOTS} if scenario.record.slots else {})
+        columns |= {"unfinished": tables.UPDATES, "events": tables.EVENTS} | (
+            {"slots": tables.SLOTS} if scenario.record.slots else {}
+        )
         self._tables = {name: Table(folder, f"{name}.csv", each, kept) for name, each in columns.items()}
 
     @property
@@ -45,15 +50,21 @@ class Recorder:
         """How long until `commit` should be called. None if there is nothing to commit."""
         return max(0.0, self._commit_at - time.monotonic()) if self.state.tally.rounds > self._committed else None
 
-    def add(self, record: RoundRecord, timing: rows.Timing) -> None:
-        """Once a target is reached the run is over, and the rounds that ran ahead of evaluation are dropped."""
+    def add(self, record: RoundRecord, timing: rows.Timing, behind: bool = False) -> None:
+        """Once a target is reached the run is over, and the rounds that ran ahead of evaluation are dropped.
+
+        When it is `behind`, getting rounds onto the disk comes before any evaluation that no target needs.
+        """
         tally = self.state.tally
         if tally.target_reached:
+            self._overrun += record.jobs
             return
         assert record.version
         row, metrics = rows.round_row(record, timing), None
         due = round(row["end_s"] - tally.evaluated_s, 6) >= self._scenario.evaluate_every_s
-        if due or record.number == self._scenario.round_limit:
+        if due and behind and tally.metrics and not self.has_target:
+            tally.skipped_evaluations += 1
+        elif due or record.number == self._scenario.round_limit:
             metrics = self._evaluator.evaluate(record.version.weights)
             row |= metrics
         with interrupts.deferred():
@@ -82,13 +93,19 @@ class Recorder:
         self._on_commit()
         self._commit_at = began + max(COMMIT_EVERY_S, (time.monotonic() - began) / COMMIT_SHARE)
 
-    def conclude(self, unfinished: RoundRecord) -> None:
-        """Keep the losses and faults of the round that never ended, and evaluate the last one that did."""
+    def conclude(self, open_round: RoundRecord, open_jobs: list[JobRecord]) -> None:
+        """Keep the losses, faults and work of the round that never ended, and evaluate the last one that did."""
         tally = self.state.tally
-        if unfinished.number == tally.rounds + 1 and not tally.target_reached:
-            updates, _ = self._append_details(unfinished)
-            for update in updates:
+        if open_round.number == tally.rounds + 1 and not tally.target_reached:
+            for update in self._append_details(open_round)[0]:
                 tally.add_update(update)
+        else:
+            self._overrun += open_round.jobs
+        jobs = rows.as_of(to_us(tally.last_row.get("end_s", 0)), [*self._overrun, *open_jobs])
+        unfinished = [rows.update_row(tally.rounds + 1, job, self._download_bytes) | {"gap": None} for job in jobs]
+        self._tables["unfinished"].append(unfinished)
+        for row in unfinished:
+            tally.add_costs(row)
         if tally.rounds and not tally.last_row.keys() >= tally.metrics.keys():
             self._note_metrics(self._evaluator.evaluate(self.state.version.weights))
             tally.last_row |= tally.metrics

@@ -1,6 +1,6 @@
 """A finished round, as rows of the run folder's tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fadebed_common.messages import Batch, Stage
@@ -71,6 +71,18 @@ def update_row(round_number: int, job: JobRecord, download_bytes: int) -> dict[s
         "compute_j": round(device.compute_w * spent_s(Stage.TRAINING), 9),
         "transmit_j": round(radiated_j + device.radio_w * spent_s(Stage.UPLOADING), 9),
     }
+
+
+def as_of(end_us: int, jobs: list[JobRecord]) -> list[JobRecord]:
+    """The jobs that were under way when the last round ended, as they then stood."""
+    cut = []
+    for job in sorted(jobs, key=lambda job: job.client):
+        stamps_us = {stage: at_us for stage, at_us in job.stamps_us.items() if at_us <= end_us}
+        if job.stamps_us[Stage.DOWNLOADING] < end_us:
+            job = replace(job, stamps_us=stamps_us, stage=max(stamps_us), end_us=end_us, status="unfinished")
+            arrived = job.stage == Stage.ARRIVED
+            cut.append(job if arrived else replace(job, air_bytes=0, airtime_s=0.0, snr_db=float("nan")))
+    return cut
 
 
 def event_rows(record: RoundRecord) -> list[dict[str, Any]]:

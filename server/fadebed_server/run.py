@@ -54,6 +54,8 @@ class Run:
         self._facts = (Tally().summary() if self._is_new else read_summary(path)) | {"wiring": wiring}
         try:
             self._saved = Checkpoint.load(self.folder)
+            if not self._saved and self._facts["rounds"]:
+                raise InputError(f"cannot resume: {path / checkpoint.NAME} is missing")
             if self._is_new:
                 self._facts["requested_sha256"] = fingerprint(self.scenario)
                 self.folder.write("scenario.yaml", scenarios.to_yaml(self.scenario).encode())
@@ -97,6 +99,7 @@ class Run:
         if self._saved:
             log.info("Resuming after round %d", state.tally.rounds)
             self.coordinator.round.notes.append(Noted(self.start_us, -1, "resumed"))
+            state.tally.may_lack_residuals |= self.scenario.compression.name == "top_k"
         else:
             self.folder.write("scenario.yaml", scenarios.to_yaml(self.scenario).encode())
         self._recorder = Recorder(
@@ -116,15 +119,17 @@ class Run:
         self._timing.add(batch)
         if not batch.decide:
             return
-        orders, closed = self.coordinator.decide()
-        if not self.coordinator.finished:
-            send(orders)
-        if self._wall_zero is None:  # the clock starts once the first round has been planned
-            self._wall_zero = time.monotonic() - self._timing.wall_start_s
-        if closed:
-            timing, self._timing = self._timing, Timing(self.stepped_at - self._wall_zero)
-            timing.wall_end_s = self._timing.wall_start_s
-            (self._background or self._recorder).add(closed, timing)
+        try:
+            orders = self.coordinator.decide()
+            if not self.coordinator.finished:
+                send(orders)
+        finally:
+            if self._wall_zero is None:  # the clock starts once the first round has been planned
+                self._wall_zero = time.monotonic() - self._timing.wall_start_s
+            if self.coordinator.closed:
+                timing, self._timing = self._timing, Timing(self.stepped_at - self._wall_zero)
+                timing.wall_end_s = self._timing.wall_start_s
+                (self._background or self._recorder).add(self.coordinator.closed, timing)
 
     def suspend(self) -> None:
         """Go back to the last finished round. `begin` continues from there."""
@@ -144,7 +149,7 @@ class Run:
         try:
             with interrupts.deferred(drop=True):
                 self._conclude(error)
-        except FadebedError as failure:
+        except Exception as failure:
             self._write_last_words(error or failure)
             if not error:
                 raise
@@ -154,14 +159,16 @@ class Run:
             self.folder.close()
 
     def _conclude(self, error: BaseException | None) -> None:
-        self._drain()
+        try:
+            self._drain()
+        finally:
+            if self._recorder:
+                self._recorder.commit()
+                model = tensors.encode(self._recorder.state.version.weights)
+                self.folder.write("model.safetensors", model)
+                self._facts["model_sha256"] = hashlib.sha256(model).hexdigest()
         if self._recorder and self.coordinator:
-            self._recorder.commit()
-            self._recorder.conclude(self.coordinator.round)
-        if self._recorder:
-            model = tensors.encode(self._recorder.state.version.weights)
-            self.folder.write("model.safetensors", model)
-            self._facts["model_sha256"] = hashlib.sha256(model).hexdigest()
+            self._recorder.conclude(self.coordinator.round, self.coordinator.open_jobs())
         if error:
             self._write_summary("failed" if isinstance(error, Exception) else "interrupted", str(error) or None)
         else:
@@ -207,7 +214,7 @@ class Run:
             tally = self._recorder.state.tally
             summary |= tally.summary()
             summary["target_reached"] = tally.target_reached if self.scenario.until.targets else None
-        self.folder.write("summary.json", json.dumps(summary, indent=2, default=str).encode() + b"\n")
+        self.folder.write("summary.json", json.dumps(summary, indent=2).encode() + b"\n")
         self.summary = summary
 
 

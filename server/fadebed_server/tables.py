@@ -4,10 +4,11 @@ import csv
 import io
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from fadebed_common.errors import InputError
 from fadebed_server.folder import RunFolder
 
 ROUNDS = [
@@ -64,16 +65,27 @@ class Table:
             self._file = path.open("ab", buffering=0)
 
     def _rewrite(self, keep_rounds: int, rows: list[Row]) -> None:
-        path, column = self._folder.path / self._name, self._columns.index("round")
+        header = self._text([{name: name for name in self._columns}])
         with self._folder.replacing(self._name) as new:
-            new.write(self._text([{name: name for name in self._columns}]))
+            new.write(header)
             if keep_rounds:
-                with path.open("rb") as old:
-                    next(old)
-                    new.writelines(
-                        line for line in old if line.endswith(b"\n") and int(line.split(b",")[column]) <= keep_rounds
-                    )
+                new.writelines(self._old_lines(header, keep_rounds))
             new.write(self._text(rows))
+
+    def _old_lines(self, header: bytes, keep_rounds: int) -> Iterator[bytes]:
+        path, column, kept = self._folder.path / self._name, self._columns.index("round"), 0
+        try:
+            with path.open("rb") as old:
+                if old.readline() != header:
+                    raise ValueError("its columns have changed")
+                for line in old:
+                    if line.endswith(b"\n") and int(line.split(b",")[column]) <= keep_rounds:
+                        kept += 1
+                        yield line
+            if self._name == "rounds.csv" and kept != keep_rounds:
+                raise ValueError(f"it has {kept} of the {keep_rounds} finished rounds")
+        except (FileNotFoundError, ValueError, IndexError) as error:
+            raise InputError(f"cannot continue {path}: {error}") from None
 
     def _text(self, rows: Iterable[Row]) -> bytes:
         text = io.StringIO()

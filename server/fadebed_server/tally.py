@@ -24,6 +24,8 @@ class Tally:
     initial_metrics: dict[str, float] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     target_reached: bool = False
+    skipped_evaluations: int = 0
+    may_lack_residuals: bool = False
     lag_buckets: dict[str, int] = field(default_factory=dict)
     lag_max_s: float = 0.0
     held_by: dict[str, float] = field(default_factory=dict)
@@ -51,6 +53,9 @@ class Tally:
 
     def add_update(self, row: Row) -> None:
         self.updates[row["status"]] = self.updates.get(row["status"], 0) + 1
+        self.add_costs(row)
+
+    def add_costs(self, row: Row) -> None:
         self.sums["uplink_bytes"] += row["bytes"]
         self.sums["downlink_bytes"] += row["download_bytes"]
         self.sums["compute_j"] += row["compute_j"]
@@ -93,6 +98,14 @@ class Tally:
             )
         if others := [f"{count} {status}" for status, count in self.updates.items() if status != "aggregated"]:
             warnings.append(f"Some updates were not merged: {', '.join(others)}.")
+        if self.skipped_evaluations:
+            warnings.append(
+                f"{self.skipped_evaluations} evaluations were skipped, because they fell behind the rounds."
+            )
+        if self.may_lack_residuals:
+            warnings.append("The run was resumed. A client that had restarted lost what top_k was carrying over.")
+        if not self.rounds:
+            warnings.append("No round has finished.")
         return warnings
 
 

@@ -80,7 +80,7 @@ def _child(lifeline: Connection, role: Callable[..., None], *arguments: Any) -> 
     threading.Thread(target=follow_launcher, daemon=True).start()
     try:
         role(*arguments)
-    except FadebedError:
+    except FadebedError:  # the server hears of it, and is the one to report it
         os._exit(1)
     os._exit(0)
 

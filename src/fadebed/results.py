@@ -10,18 +10,9 @@ import pandas as pd
 from fadebed_common.errors import InputError
 from fadebed_common.scenario import Scenario, load, yaml_text
 from fadebed_server.folder import read_summary
+from fadebed_server.tables import EVENTS, ROUNDS, UPDATES
 
 TEXT_COLUMNS = ("device", "status", "kind", "detail")
-ROUND_COLUMNS = (
-    *("round", "start_s", "end_s", "cutoff_s", "clients", "max_gap", "wall_start_s", "wall_end_s"),
-    *("held_s", "lag_max_s", "uplink_use", "downlink_use"),
-)
-STAGE_COLUMNS = ("download_start_s", "train_start_s", "train_end_s", "upload_start_s", "upload_end_s")
-UPDATE_COLUMNS = (
-    *("round", "client", "job", "device", "gap", "status", *STAGE_COLUMNS),
-    *("samples", "bytes", "download_bytes", "snr_db", "airtime_s", "compute_j", "transmit_j"),
-)
-EVENT_COLUMNS = ("time_s", "round", "kind", "client", "detail")
 
 
 class Run:
@@ -47,20 +38,26 @@ class Run:
 
     @cached_property
     def rounds(self) -> pd.DataFrame:
-        return self._table("rounds.csv", ROUND_COLUMNS)
+        return self._table("rounds.csv", ROUNDS)
 
     @cached_property
     def updates(self) -> pd.DataFrame:
-        return self._table("updates.csv", UPDATE_COLUMNS)
+        return self._table("updates.csv", UPDATES)
+
+    @cached_property
+    def jobs(self) -> pd.DataFrame:
+        """The updates, and after them the jobs that were still under way when the last round ended."""
+        unfinished = self._table("unfinished.csv", UPDATES)
+        return pd.concat([self.updates, unfinished], ignore_index=True) if len(unfinished) else self.updates
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        return self._table("events.csv", EVENT_COLUMNS)
+        return self._table("events.csv", EVENTS)
 
     @property
     def metrics(self) -> pd.DataFrame:
         """The task's metrics by emulated time, from the first model's at 0."""
-        values = self.rounds.set_index("end_s").drop(columns=list(ROUND_COLUMNS), errors="ignore")
+        values = self.rounds.set_index("end_s").drop(columns=ROUNDS, errors="ignore")
         values = values.dropna(how="all")
         if initial := self.summary.get("initial_metrics"):
             first = pd.DataFrame([initial], index=[0.0], dtype=float)
@@ -72,7 +69,7 @@ class Run:
         """A killed run's summary is older than its rows."""
         return float(max([self.summary.get("emulated_s") or 0, *self.rounds["end_s"].tail(1)]))
 
-    def _table(self, name: str, columns: tuple[str, ...]) -> pd.DataFrame:
+    def _table(self, name: str, columns: list[str]) -> pd.DataFrame:
         path = self.folder / name
         data = _read(path) if path.exists() else b""
         whole_lines = data[: data.rfind(b"\n") + 1] or ",".join(columns).encode()

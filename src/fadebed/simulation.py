@@ -75,21 +75,16 @@ def _clients(scenario: Scenario) -> Iterator[tuple[Task | None, Trainer]]:
     if task is None:
         yield None, Trainer(scenario)
         return
-    import torch
-
     from fadebed_client.torch_trainer import TorchTrainer
+    from fadebed_common.models import one_thread
 
     # A sweep simulates the same data again and again. Users' files may change in between, so not theirs.
     key = scenario.model_dump_json(include={"task", "seed", "clients"})
     if key not in _last_data:
         _last_data.clear()
     task, samples = (task, {}) if scenario.reads_task_files else _last_data.setdefault(key, (task, {}))
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_thread():
         yield task, TorchTrainer(scenario, task, samples)
-    finally:
-        torch.set_num_threads(threads)
 
 
 class _Watchdog:

@@ -1,6 +1,7 @@
 """A server that a container engine restarts: which run to continue, and when not to start another."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,9 @@ from fadebed_common.scenario import Scenario
 from fadebed_server.folder import is_claimed, read_summary
 from fadebed_server.run import fingerprint
 
+log = logging.getLogger("fadebed")
+
+MAX_RESTARTS = 5  # as in docker-compose.yml
 RESTART_S = 8.0  # an engine restarts a failed container sooner than this
 
 
@@ -33,11 +37,15 @@ def failing_once(parent: Path, scenario: Scenario) -> Iterator[None]:
     key, last = fingerprint(scenario), dict[str, Any]()
     with suppress(OSError, ValueError):
         last = json.loads(marker.read_text()) if time.time() < marker.stat().st_mtime + RESTART_S else {}
+    repeats = last["repeats"] + 1 if last.get("key") == key and last["repeats"] < MAX_RESTARTS else 0
     try:
-        if last.get("key") == key:
+        if repeats:
             raise (InputError if last["exit_code"] == 2 else FadebedError)(last["message"])
         yield
     except FadebedError as error:
+        if repeats:
+            log.info("Restarted just after a failure, so no new run begins. The failure was:")
         with suppress(OSError):
-            marker.write_text(json.dumps({"key": key, "message": str(error), "exit_code": error.exit_code}))
+            failure = {"key": key, "message": str(error), "exit_code": error.exit_code, "repeats": repeats}
+            marker.write_text(json.dumps(failure))
         raise

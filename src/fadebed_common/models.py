@@ -28,6 +28,17 @@ def seeded(seed: int, purpose: str, *keys: int) -> Iterator[None]:
         random.setstate(before[2])
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """torch would take every core, and its sums would then depend on their number."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def new_model(task: Task) -> torch.nn.Module:
     with seeded(task.seed, "model"):
         model = task.model()
@@ -48,7 +59,8 @@ def tensors_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def parameter_names(model: torch.nn.Module) -> list[str]:
-    return [name for name, parameter in model.named_parameters() if parameter.is_floating_point()]
+    """Those that are merged by their change. One that holds an infinity, as a mask does, counts as a buffer."""
+    return [name for name, p in model.named_parameters() if p.is_floating_point() and p.isfinite().all()]
 
 
 def to_array(tensor: torch.Tensor) -> np.ndarray:

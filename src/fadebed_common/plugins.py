@@ -4,7 +4,6 @@ A plug-in is named `file.py`, `file.py:Class` or `package.module:Class`.
 """
 
 import importlib
-import importlib.util
 import inspect
 import sys
 import traceback
@@ -52,7 +51,11 @@ def find(kind: str, name: str, base: type[T]) -> type[T]:
     if source.endswith(".py") and not Path(source).is_file():
         raise InputError(f"{kind} '{name}': there is no file {source}")
     with blame(kind, name, InputError):
-        module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
+        module = (
+            _import_file(source, Path(source).read_bytes())
+            if source.endswith(".py")
+            else importlib.import_module(source)
+        )
     classes = {k: v for k, v in vars(module).items() if isinstance(v, type) and issubclass(v, base)}
     own = [key for key, value in classes.items() if value.__module__ == module.__name__]
     if not attribute and len(own) != 1:
@@ -66,7 +69,7 @@ def find(kind: str, name: str, base: type[T]) -> type[T]:
     return classes[attribute]
 
 
-def build(kind: str, name: str, base: type[T], table: Mapping[str, Any], **arguments: Any) -> T:
+def build(kind: str, name: str, base: type[T], table: Mapping[str, Any], /, **arguments: Any) -> T:
     """An instance of a plug-in, or of a built-in from `table`: a class, or its name if slow to import."""
     entry = table.get(name, name)
     cls = find(kind, entry, base) if isinstance(entry, str) else entry
@@ -79,10 +82,11 @@ def build(kind: str, name: str, base: type[T], table: Mapping[str, Any], **argum
 
 
 @cache
-def _import_file(path: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"fadebed_plugin_{crc32(path.encode()):08x}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(Path(path).parent))  # so that it can import its neighbours
-    spec.loader.exec_module(module)
+def _import_file(path: str, code: bytes) -> ModuleType:
+    """Once for each content, so that a notebook sees an edit."""
+    module = ModuleType(f"fadebed_plugin_{crc32(path.encode()):08x}")
+    module.__file__, sys.modules[module.__name__] = path, module
+    if (folder := str(Path(path).parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import its neighbours
+    exec(compile(code, path, "exec"), vars(module))
     return module

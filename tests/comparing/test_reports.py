@@ -30,12 +30,12 @@ def poster(tmp_path):
 def test_measures_of_the_posters_run_worked_out_from_its_table(poster):
     clients = measures.by_client(poster)
     assert clients["aggregated"].tolist() == [3, 2, 2, 2, 2, 2]
-    assert clients["train_s"].tolist() == [11, 12, 19, 13, 20, 20]
-    assert clients["idle_s"].tolist() == [15, 14, 7, 13, 6, 6]
+    assert clients["train_s"].tolist() == [11 + 5, 12 + 5, 19, 13 + 5, 20, 20]  # three train through round 4
+    assert clients["idle_s"].tolist() == [10, 9, 7, 8, 6, 6]
     totals = measures.totals(poster, clients)
-    assert totals["train_share"] == pytest.approx(95 / (6 * 26))
+    assert totals["train_share"] == pytest.approx(110 / (6 * 26))
     assert totals["fairness"] == pytest.approx(13**2 / (6 * 29))
-    assert (totals["max_gap"], totals["round_s_p50"], totals["compute_j"]) == (2, 6.5, 2 * 95)
+    assert (totals["max_gap"], totals["round_s_p50"], totals["compute_j"]) == (2, 6.5, 2 * 110)
     assert poster.scenario.policy.max_gap == 2
 
 

@@ -44,7 +44,7 @@ class Machine(RuleBasedStateMachine):
             self.coordinator.observe(Batch(self.now, events, wake, dict.fromkeys(self.present, 1.0)))
             if not wake:
                 return
-            self.orders, closed = self.coordinator.decide()
+            self.orders, closed = self.coordinator.decide(), self.coordinator.closed
             self.rounds += [closed] * bool(closed)
             for client in self.orders.cancel:
                 del self.jobs[client]

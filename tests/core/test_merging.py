@@ -41,7 +41,8 @@ class Server:
 
     def tell(self, events):
         self.coordinator.observe(Batch(0, events))
-        return self.coordinator.decide()[1]
+        self.coordinator.decide()
+        return self.coordinator.closed
 
     def arrive(self, *arrivals):
         stages = [Progressed(0, a.client, a.job, stage) for a in arrivals for stage in (1, 2, 3)]
@@ -154,3 +155,8 @@ def test_buffers_are_averaged_as_values_and_counters_take_the_maximum():
     first, second = w(0, mean=0.0, variance=1.0, count=10), w(0, mean=4.0, variance=1.0, count=21)
     after = merged("fedavg", now, [Update(0, 1, 2, first, old), Update(1, 3, 2, second, old)], 10)
     assert (after["mean"], after["variance"], after["count"], after["count"].dtype) == (3, 1, 21, np.int64)
+
+
+def test_a_robust_rule_guards_buffers_too():
+    updates = [Update(client, 1, 0, w(0, variance=v), w(0, variance=1.0)) for client, v in enumerate([1.0, 2.0, -99.0])]
+    assert merged("median", w(0, variance=1.0), updates)["variance"] == 1

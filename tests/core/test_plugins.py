@@ -1,10 +1,12 @@
 import shutil
 
+import numpy as np
 import pytest
 
 import fadebed
 from fadebed_common.errors import FadebedError, InputError
-from harness import BARE, ROOT, WIRINGS, play, write_task
+from fadebed_common.scenario import parse_settings
+from harness import BARE, ROOT, WIRINGS, Folder, play, write_task
 
 both = pytest.mark.parametrize("wiring", WIRINGS)
 
@@ -96,3 +98,31 @@ def test_a_job_that_never_returns_ends_a_simulation(tmp_path):
     name = write_task(tmp_path / "mine.py", "def loss(self, outputs, targets): time.sleep(1e6)")
     with pytest.raises(FadebedError, match=r"limits\.job_s"):
         play(tmp_path / "run", BARE | {"clients": 1, "task": name, "limits.job_s": 0.2})
+
+
+def test_an_edited_plugin_is_loaded_again(tmp_path):
+    for count in (1, 2):
+        name = plugin(tmp_path, "Policy", f"plan(self, round): return Plan(arrivals={count})")
+        assert set(play(tmp_path / str(count), BARE | {"policy": name}).column("clients")) == {count}
+
+
+def test_options_are_what_every_process_can_be_given(tmp_path):
+    options = {"name": tmp_path / "t.py", "table": np.arange(2), "rate": parse_settings(["a=1e-3"])["a"]}
+    assert fadebed.load({"task": options}).task.options() == {"table": [0, 1], "rate": 0.001}
+    for odd in ({0: 50}, float("inf")):
+        with pytest.raises(InputError, match=r"task\.sizes"):
+            fadebed.load({"task": options | {"sizes": odd}})
+
+
+def test_a_policy_that_fails_later_keeps_every_finished_round(tmp_path):
+    name = plugin(tmp_path, "Policy", "plan(self, round): return Plan(arrivals=3 - round.number)")
+    with pytest.raises(FadebedError):
+        play(tmp_path / "run", BARE | {"policy": name})
+    assert Folder(tmp_path / "run").column("round") == [1, 2]
+
+
+@pytest.mark.parametrize("form", ["x.tolist(), y.tolist()", "x.numpy()[::-1], y.numpy()[::-1]", "list(zip(x, y))"])
+def test_data_in_ordinary_forms(tmp_path, form):
+    name = write_task(tmp_path / "mine.py", f"def data(self, client): x, y = super().data(client); return {form}")
+    run = play(tmp_path / "run", BARE | {"task": name, "clients": 1, "rounds": 1})
+    assert [(update["status"], update["samples"]) for update in run.updates] == [("aggregated", 20)]

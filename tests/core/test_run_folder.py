@@ -69,6 +69,7 @@ def test_a_target_stops_both_wirings_at_the_same_round(tmp_path):
     for wiring in WIRINGS:
         run = play(tmp_path / wiring, given | {"until.size": target}, wiring)
         assert (run.column("size"), run.summary["target_reached"]) == (sizes[: sizes.index(target) + 1], True)
+        assert run.timeline() == Folder(tmp_path / "simulate").timeline()
     with pytest.raises(InputError, match="Did you mean 'size'"):
         play(tmp_path / "typo", given | {"until.sise": 1})
 
@@ -136,3 +137,29 @@ def test_the_clock_holds_and_does_not_rush_afterwards():
     assert (clock.hold(6_000_000, 100.5, "training"), clock.hold(6_000_000, 101.25, "training")) == (0, 0.25)
     assert (clock.due_s(8_000_000), clock.now_us(102.25)) == (102.25, 8_000_000)
     assert clock.take_report() == ([], {"training": 0.25})
+
+
+@pytest.mark.parametrize("damage", [lambda text: "", lambda text: text.replace(",", ";"), lambda text: text[:-9]])
+def test_a_changed_table_is_not_resumed_over(tmp_path, damage):
+    path = shutil.copytree(ROOT / "tests/core/format_1", tmp_path / "run") / "rounds.csv"
+    path.write_text(text := damage(path.read_text()))
+    with pytest.raises(InputError, match=r"rounds\.csv"):
+        fadebed.resume(path.parent)
+    assert path.read_text() == text
+
+
+def test_jobs_under_way_at_the_end_count_towards_time_and_energy(tmp_path):
+    given = {"clients": 2, "rounds": 3, "devices.seconds": [1, 10], "policy": "wait_for_one"}
+    run = Folder(fadebed.simulate(None, BARE | given, out=tmp_path).folder)
+    assert [(job["client"], job["compute_j"]) for job in run.table("unfinished")] == [(1, 6)]
+    assert run.summary["compute_j"] == 12
+    assert [(client["train_s"], client["dropped"]) for client in run.table("clients")] == [(3, 0), (3, 0)]
+
+
+def test_slow_evaluation_does_not_keep_rounds_from_the_disk(tmp_path):
+    slow = "def evaluate(self, model): time.sleep(0.3); return super().evaluate(model)"
+    run = play(
+        tmp_path / "run", BARE | {"task": write_task(tmp_path / "t.py", slow), "clients": 1, "rounds": 60}, "grpc"
+    )
+    assert len(run.rounds) == 60 and run.rounds[-1]["size"] and None in run.column("size")
+    assert "evaluations were skipped" in run.summary["warnings"][0]

@@ -77,3 +77,14 @@ def test_wait_for_k_goes_on_with_fewer(tmp_path):
     given = {"clients": 3, "rounds": 3, "policy": {"name": "wait_for_k", "k": 3}, "devices.seconds": 2}
     run = play(tmp_path, BARE | given | {"faults": [{"kind": "leave", "client": 2, "at_s": 3}]})
     assert run.column("clients") == [3, 2, 2]
+
+
+def test_planning_again_does_not_put_off_a_deadline(tmp_path):
+    fault = {"kind": "leave", "client": [0, 1], "at_s": 1.4, "for_s": 0.05}
+    run = play(tmp_path, PAIR | {"rounds": 1, "policy.deadline_s": 1.5, "faults": [fault]})
+    assert run.column("end_s") == [1.5]
+
+
+def test_churn_that_lets_no_job_finish_ends_the_run(tmp_path):
+    with pytest.raises(FadebedError, match="keep leaving"):
+        play(tmp_path, PAIR | {"churn": {"rate_per_s": 50, "away_s": 1}})

@@ -71,6 +71,7 @@ def model(self):
     model = nn.Sequential(first, nn.BatchNorm1d(3), nn.Dropout(0.3), second, nn.Linear(3, 2))
     model.unused = nn.Parameter(torch.ones(()))
     model.frozen = nn.Parameter(torch.ones(2), requires_grad=False)
+    model.bounds = nn.Parameter(torch.tensor([0, torch.inf]), requires_grad=False)
     model.register_buffer("mask", torch.tensor([0, -torch.inf]))
     return model.to(torch.DTYPE)
 """

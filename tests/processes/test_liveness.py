@@ -46,7 +46,7 @@ def test_the_server_gives_up_when_every_client_has_died(cluster):
     cluster.wait_for_rounds(2)
     for client in clients:
         client.kill()
-    assert server.wait(60) == 1 and emulator.wait(60) == 0
+    assert (server.wait(60), emulator.wait(60)) == (1, 1)
     assert "every client has gone" in server.output
     assert (cluster.run.summary["status"], kinds(cluster)) == ("failed", ["left"] * 3)
     assert cluster.run.summary["rounds"] == len(cluster.run.rounds) >= 2

@@ -69,5 +69,5 @@ def follow(start: Callable[[Callable[["Run"], None]], None], as_json: bool = Fal
         folder = runs[0].folder.path if runs else Path()
         if runs and (folder / "summary.json").exists():
             summary = runs[0].summary
-            text = json.dumps(summary, indent=2, default=str) if as_json else terminal.summary_text(summary, folder)
+            text = json.dumps(summary, indent=2) if as_json else terminal.summary_text(summary, folder)
             print(text, flush=True)

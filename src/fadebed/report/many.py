@@ -35,7 +35,7 @@ def write_comparison(comparison: Comparison, out: Path) -> Path:
     )
     page.figure(contrasts.shares(), "Means over seeds. A client at 0 was never heard.")
     page.heading("Time, radio and energy")
-    page.figure(contrasts.resources(), "Idle time includes any job that was still open at the end.")
+    page.figure(contrasts.resources(), "Time and energy include the jobs that were still under way at the end.")
     _add_timing(page, comparison)
     page.data("configurations.csv", comparison.summary)
     page.data("runs.csv", comparison.runs)

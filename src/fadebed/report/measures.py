@@ -5,28 +5,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fadebed.results import STAGE_COLUMNS, Run
+from fadebed.results import Run
+from fadebed_server.tables import STAMPS
 
 STAGES = ("download", "train", "wait", "upload")
 PERCENTILES = (5, 25, 50, 75, 95)
 
 
 def stage_edges_s(run: Run) -> np.ndarray:
-    """Five stamps for each update, between which lie its four stages. Those never reached are NaN, except
-    that the stage in which a late job was cancelled lasts until its round's end."""
-    edges_s = run.updates[list(STAGE_COLUMNS)].to_numpy(dtype=float, copy=True)
-    ends_s = run.updates["round"].map(run.rounds.groupby("round")["end_s"].last()).to_numpy(dtype=float)
-    late = run.updates["status"].eq("late").to_numpy(dtype=bool, na_value=False)
-    edges_s[late] = np.fmin(edges_s[late], ends_s[late, None])
+    """Five stamps for each of the run's jobs, between which lie its four stages. Those never reached are NaN,
+    except that a late job's last stage lasts until its round's end, and an unfinished one's until the run's."""
+    jobs = run.jobs
+    edges_s = jobs[STAMPS].to_numpy(dtype=float, copy=True)
+    ends_s = jobs["round"].map(run.rounds.groupby("round")["end_s"].last()).fillna(run.emulated_s).to_numpy(dtype=float)
+    cut = jobs["status"].isin(["late", "unfinished"]).to_numpy(dtype=bool)
+    edges_s[cut] = np.fmin(edges_s[cut], ends_s[cut, None])
     return edges_s
 
 
 def by_client(run: Run) -> pd.DataFrame:
     """A row for each client, including those that never sent anything."""
-    updates = run.updates
+    updates = run.jobs
     merged = updates["status"].eq("aggregated").to_numpy(dtype=bool, na_value=False)
     parts = pd.DataFrame(np.diff(stage_edges_s(run)), columns=[f"{stage}_s" for stage in STAGES])
-    parts = parts.assign(aggregated=merged, dropped=~merged, **updates[["compute_j", "transmit_j"]])
+    parts = parts.assign(
+        aggregated=merged,
+        dropped=~merged & updates["status"].ne("unfinished").to_numpy(dtype=bool),
+        **updates[["compute_j", "transmit_j"]],
+    )
     count = int(max(run.summary.get("clients") or 0, updates["client"].max() + 1 if len(updates) else 0))
     table = parts.groupby(updates["client"]).sum().reindex(range(count), fill_value=0).rename_axis("client")
     busy_s = table.iloc[:, : len(STAGES)].sum(axis=1)

@@ -42,8 +42,8 @@ def write_run_report(folder: Path, out: Path | None = None, target: Target | Non
         page.heading("Rounds and clients")
         page.figure(
             _rounds_and_clients(run, clients),
-            "A gap is how many versions behind an update was when it was merged. Idle time includes any job "
-            "that was still open at the end. Long series show the mean and range of equal stretches.",
+            "A gap is how many versions behind an update was when it was merged. "
+            "Long series show the mean and range of equal stretches.",
         )
         _add_timing(page, run, totals)
     if len(events := faults(run)):

@@ -20,7 +20,7 @@ EVENT_MARKERS = {"left": "v", "joined": "^", "outage": "s", "slowdown": "D", "co
 def timeline(run: Run, clients: int) -> tuple[Figure, str]:
     """The figure and its caption. A large run is cut to what can be told apart on a page."""
     shown = min(clients, MAX_CLIENTS)
-    edges_s, ids = stage_edges_s(run), run.updates["client"].to_numpy()
+    edges_s, ids = stage_edges_s(run), run.jobs["client"].to_numpy()
     ends_s = np.fmax.reduce(edges_s, axis=1)
     until_s = run.emulated_s
     if (ids < shown).sum() > MAX_JOBS * shown:
@@ -32,7 +32,9 @@ def timeline(run: Run, clients: int) -> tuple[Figure, str]:
     for index, stage in enumerate(STAGES):
         _bars(axes, edges_s[visible, index : index + 2], ids[visible], stage)
         entries[stage] = Patch(color=charts.STAGE_COLOURS[stage])
-    dropped = visible[run.updates["status"].iloc[visible].to_numpy(na_value="") != "aggregated"][:MAX_EVENTS]
+    dropped = visible[~run.jobs["status"].iloc[visible].isin(["aggregated", "unfinished"]).to_numpy(dtype=bool)][
+        :MAX_EVENTS
+    ]
     if len(dropped):
         (entries["not merged"],) = axes.plot(ends_s[dropped], ids[dropped], "kx", markersize=5)
     entries |= _round_lines(axes, run.rounds[run.rounds["end_s"] <= until_s])
@@ -44,7 +46,7 @@ def timeline(run: Run, clients: int) -> tuple[Figure, str]:
     charts.label(axes, "", charts.TIME, "client")
     charts.legend(figure, entries)
 
-    caption = "Wait is from the end of training to admission. A blank is idle time, or a job still open at the end."
+    caption = "Wait is from the end of training to admission. A blank is idle time."
     if shown < clients:
         caption += f" The first {shown} of {clients:,} clients are shown."
     if until_s < run.emulated_s:

@@ -53,8 +53,10 @@ class Setup(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., run_id: _Optional[str] = ..., scenario_json: _Optional[str] = ..., start_us: _Optional[int] = ...) -> None: ...
 
 class Stop(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("failed",)
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    failed: bool
+    def __init__(self, failed: bool = ...) -> None: ...
 
 class Orders(_message.Message):
     __slots__ = ("version", "cancel", "jobs", "admit", "admit_before_us", "wake_at_us", "wake_after_arrivals", "wake_on_finish", "may_cancel", "measure_uplinks")

@@ -1,10 +1,12 @@
 """What every section of a scenario has in common: strict keys, forgiving spelling, and a choice by name."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetCoreSchemaHandler, model_validator
@@ -55,7 +57,7 @@ class Section(BaseModel):
             if key in fields:
                 clean[key] = _tidy(key, value, _accepted(cls, key))
             elif cls.model_config["extra"] == "allow":
-                clean[str(typed)] = value
+                clean[str(typed)] = _plain(typed, value)
             elif isinstance(typed, int):
                 raise refuse(typed, "unknown key. Inside {...} a comma separates keys: write 0.5, not 0,5.")
             else:
@@ -99,13 +101,17 @@ class Choice:
         def validate(raw: Any) -> Any:
             if isinstance(raw, members):
                 return raw
-            raw = {self.key: raw} if isinstance(raw, str) else {} if raw is None else raw
+            raw = {self.key: raw} if isinstance(raw, str | PurePath) else {} if raw is None else raw
             if not isinstance(raw, dict):
                 raise ValueError("should be a name, or keys and values")
             name = next((value for key, value in raw.items() if spelling(key) == self.key), None)
             member = self.pick(members, name)
             if member is None:
                 raise refuse(self.key, f"'{name}' is unknown. {suggest(spelling(name), self._named(members))}")
+            for key in raw if member is not Plugin else ():
+                owners = [n for n, m in self._named(members).items() if spelling(key) in m.model_fields]
+                if owners and spelling(key) not in member.model_fields:
+                    raise refuse(key, f"needs `{self.key}: {owners[0]}`")
             return member.model_validate(raw)
 
         return core_schema.no_info_before_validator_function(validate, handler(union))
@@ -126,7 +132,27 @@ def _accepted(section: type[Section], key: str) -> frozenset[Any]:
     return frozenset(_leaves(section.model_fields[key].annotation))
 
 
+def _native(value: Any) -> Any:
+    """From Python, a setting may be a path, or a numpy number or array."""
+    return str(value) if isinstance(value, PurePath) else value.tolist() if hasattr(value, "tolist") else value
+
+
+def _plain(key: object, value: Any) -> Any:
+    """A plug-in's option. It reaches other processes as JSON, so it must be what JSON keeps unchanged."""
+    value = _native(value)
+    if isinstance(value, list | tuple):
+        return [_plain(key, item) for item in value]
+    if isinstance(value, dict) and all(isinstance(name, str) for name in value):
+        return {name: _plain(key, item) for name, item in value.items()}
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise refuse(key, "can hold only text, finite numbers, lists, and mappings whose keys are text")
+
+
 def _tidy(key: str, value: Any, accepted: frozenset[Any]) -> Any:
+    value = _native(value)
     if isinstance(value, list | tuple):
         return [_tidy(key, item, accepted) for item in value]
     if isinstance(value, bool) and bool not in accepted:
@@ -140,6 +166,4 @@ def _tidy(key: str, value: Any, accepted: frozenset[Any]) -> Any:
             readings = f"{value.replace(',', '')} or {value.replace(',', '.')}"
             raise refuse(key, f"{value} could be {readings}. Write the one that you mean.")
         return float(value.replace(",", "."))
-    if accepted & {int, float} and re.fullmatch(r"[-+]?[\d.]*\d[eE][-+]?\d+", value):
-        return float(value)  # YAML reads 1e6 as text
     return value

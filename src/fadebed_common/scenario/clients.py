@@ -109,7 +109,8 @@ class Fault(Section):
     for_s: PositiveSeconds | None = None
     """How long it lasts. By default, to the end of the run."""
     factor: float | None = Field(None, ge=-1e30, le=1e30)
-    """`slowdown`: how many times slower. `corrupt`: multiply the update by this, instead of making it NaN."""
+    """`slowdown`: how many times slower. `corrupt`: multiply the values that are sent (the weights, or with
+    compression their change) by this, instead of making them NaN."""
 
     @model_validator(mode="after")
     def _factor_fits_kind(self) -> Self:

@@ -26,7 +26,7 @@ FILE_KEYS = [("uplink", "files"), ("downlink", "files"), ("task", "measured")]
 RIVAL_KEYS = {
     "bandwidth_mhz": "resource_blocks",
     "resource_blocks": "bandwidth_mhz",
-}  # setting one drops the other
+}  # either drops the file's other
 
 Source = Scenario | Mapping[str, Any] | str | Path | None
 
@@ -47,6 +47,9 @@ def load(source: Source = None, settings: Mapping[str, Any] | None = None) -> Sc
     settings = settings or {}
     if any(spelling(key).split(".")[0] == "until" for key in settings):
         raw.pop("rounds", None)
+    for link, _, key in (spelling(dotted).partition(".") for dotted in settings):
+        if key in RIVAL_KEYS and isinstance(raw.get(link), dict):
+            raw[link].pop(_as_written(raw[link], RIVAL_KEYS[key]), None)
     for key, value in settings.items():
         _apply(raw, key, deepcopy(value))
     try:
@@ -153,7 +156,6 @@ def _apply(raw: dict[str, Any], dotted: str, value: Any) -> None:
             raise InputError(f"{dotted}: '{part}' has no keys of its own. Set it as a whole.")
     if choice and [spelling(part) for part in rest] == [choice.key]:
         _drop_old_keys(section, choice, get_args(Scenario.model_fields[first].annotation), value)
-    section.pop(_as_written(section, RIVAL_KEYS.get(spelling(last), "")), None)
     section[_as_written(section, last)] = value
 
 

@@ -13,7 +13,7 @@ from fadebed_common.scenario.base import spelling
 
 
 class _Loader(yaml.CSafeLoader):
-    """Refuses a key that is given twice, and reads 010 as ten and 1:30 as text."""
+    """Refuses a key that is given twice, and reads 010 as ten, 5e-4 as a number and 1:30 as text."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -26,11 +26,12 @@ class _Loader(yaml.CSafeLoader):
     def number(self, node: Any) -> Any:
         if re.fullmatch(r"[-+]?[\d_]{1,100}", node.value):
             return int(node.value.replace("_", ""))
-        return self.construct_yaml_float(node) if "." in node.value and ":" not in node.value else node.value
+        return self.construct_yaml_float(node) if re.fullmatch(r"[^:]*[.eE][^:]*", node.value) else node.value
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.number)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d*\.?\d+[eE][-+]?\d+$"), "-+.0123456789")
 
 
 def parse(text: str, source: str) -> Any:
@@ -43,7 +44,7 @@ def parse(text: str, source: str) -> Any:
         tabs = "\t" in "".join(text.splitlines()[line : line + 1])
         hint = " Indent with spaces, not tabs." if tabs else ""
         raise InputError(f"{source}, line {line + 1}: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:
         raise InputError(f"{source}: {error}") from None
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from fadebed_common import plugins
+from fadebed_common.errors import InputError
 
 if TYPE_CHECKING:
     import torch
@@ -66,4 +67,6 @@ def build_task(scenario: Scenario) -> Task | None:
     if spec.name == "none":
         return None
     fixed = {"seed": scenario.seed, "clients": scenario.client_count}
+    if taken := fixed.keys() & spec.options().keys():
+        raise InputError(f"task.{min(taken)}: set it at the top of the scenario. The task is given it from there.")
     return plugins.build("task", spec.name, Task, TASKS, **spec.options() | fixed)
