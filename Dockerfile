@@ -16,14 +16,14 @@ ARG PACKAGES=
 RUN python3 /build/requirements /build/pyproject.toml > /build/requirements.txt \
  && pip install --quiet -r /build/requirements.txt $PACKAGES
 
-COPY README.md LICENSE /build/
+COPY LICENSE /build/
 COPY src /build/src
 COPY server /build/server
 COPY channel_emulator /build/channel_emulator
 COPY client /build/client
 COPY deploy/as-owner /usr/local/bin/
 # The short simulation compiles the kernels, so that no container has to.
-RUN pip install --quiet --no-deps --no-build-isolation /build \
+RUN touch /build/README.md && pip install --quiet --no-deps --no-build-isolation /build \
  && fadebed simulate --clients 2 --set rounds=1 --set task.samples=10 --out /build/run > /dev/null \
  && rm -rf /build && chmod -R a+rwX /var/cache/fadebed \
  && useradd --uid 10001 --no-create-home fadebed && install -d -o fadebed /runs /scenarios

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import secrets
-import socket
 import subprocess
 import time
 import urllib.parse
@@ -14,13 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.launching import FADEBED, ROOT
+from benchmarks.launching import FADEBED, ROOT, free_port
 
 
 class Project:
     def __init__(self, folder: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.name, self.runs, self.log = f"fadebed-{secrets.token_hex(4)}", folder / "runs", folder / "compose.log"
         self.runs.mkdir()
         self.env = os.environ | {

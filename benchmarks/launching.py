@@ -2,6 +2,7 @@
 
 import csv
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -22,6 +23,11 @@ NO_AIR = {"uplink": "ideal", "downlink": "ideal"}
 UNPACED = NO_AIR | {"speed": "max", "policy": "wait_for_all"}
 
 Rows = list[tuple[str, float, str]]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def pss_mb(processes: list[psutil.Process]) -> float:

@@ -2,7 +2,6 @@
 
 import os
 import site
-import socket
 import subprocess
 import sys
 import time
@@ -11,7 +10,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.launching import ROOT, UNPACED, Rows, finished, launched, pss_mb
+from benchmarks.launching import FADEBED, ROOT, UNPACED, Rows, finished, free_port, launched, pss_mb
 
 FLOWER = "flwr==1.42.0"
 HOME = ROOT / ".cache/flower"
@@ -29,10 +28,22 @@ def _install() -> None:
     (packages / "ours.pth").write_text(f"import site; site.addsitedir({site.getsitepackages()[0]!r})\n")
 
 
-def _flower(role: str, rounds: int) -> tuple[float, float, float]:
-    """The median round, the time to the end of the first, and the memory."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def _lone_client_mb() -> float:
+    """One of 20 clients that were each started afresh, as in a container, and not forked."""
+    backhaul, air = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    commands = [["channel", "--server", backhaul, "--listen", air], *[["client", "--connect", air]] * 20]
+    with launched("serve", UNPACED | {"clients": 20, "rounds": 10}, "server", "--listen", backhaul) as run:
+        others = [psutil.Popen([*FADEBED, "serve", *command], stdout=subprocess.DEVNULL) for command in commands]
+        run.after_round(1)
+        memory_mb = pss_mb(others[1:]) / 20
+        run.finish()
+    psutil.wait_procs(others)
+    return memory_mb
+
+
+def _flower(role: str, rounds: int) -> tuple[float, float, float, float]:
+    """The median round, the time to the end of the first, and the memory of all and of one client."""
+    port = free_port()
 
     def start(role: str, number: int) -> psutil.Popen:
         command = [HOME / "bin/python", "-P", ROOT / "benchmarks/flower_app.py", role, f"127.0.0.1:{port}", str(number)]
@@ -51,21 +62,22 @@ def _flower(role: str, rounds: int) -> tuple[float, float, float]:
             start(role, client)
         ends_s = [float(server.stdout.readline())]
         first_s, memory_mb = time.perf_counter() - began_s, pss_mb(processes)
+        client_mb = pss_mb(processes[1:]) / 20
         ends_s += map(float, server.stdout)
     finally:
         for process in processes:
             if process.poll() is None:
                 process.kill()
             process.wait()
-    return median(b - a for a, b in pairwise(ends_s)), first_s, memory_mb
+    return median(b - a for a, b in pairwise(ends_s)), first_s, memory_mb, client_mb
 
 
 def measure() -> Rows:
     _install()
     finished("run", {"clients": 2, "rounds": 1, "speed": "max"})  # compile the kernels, and fill the page cache
     _flower("idle", 2)
-    their_idle_s, _, _ = _flower("idle", IDLE_ROUNDS)
-    their_round_s, their_first_s, their_mb = _flower("training", TRAINED_ROUNDS)
+    their_idle_s, *_ = _flower("idle", IDLE_ROUNDS)
+    their_round_s, their_first_s, their_mb, their_client_mb = _flower("training", TRAINED_ROUNDS)
     idle_s = finished("run", UNPACED | {"task": "none", "rounds": IDLE_ROUNDS})["round_s"]
     with launched("run", UNPACED | {"rounds": TRAINED_ROUNDS}) as run:
         first_s, memory_mb = run.after_round(1), pss_mb(run.family)
@@ -79,6 +91,7 @@ def measure() -> Rows:
         ("Round with training, simulated", simulated_s, their_round_s, "s"),
         ("Launch to the first trained round", first_s, their_first_s, "s"),
         ("Memory (PSS) of all processes", memory_mb / 1e3, their_mb / 1e3, "GB"),
+        ("Memory (PSS) of a client that is not forked", _lone_client_mb(), their_client_mb, "MB"),
     ]:
         rows.append((what, ours, f"{unit}; Flower {theirs:.3g} {unit}, {theirs / ours:.1f} times as much"))
     for policy, rounds in (("wait_for_all", 30), ("wos", 40), ("wait_for_one", 600)):

@@ -1,11 +1,11 @@
 """Real `fadebed serve` processes on loopback."""
 
 import json
-import socket
 import subprocess
 import urllib.request
 from contextlib import suppress
 
+from benchmarks.launching import free_port
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import FADEBED, Folder, wait_until
@@ -14,8 +14,7 @@ direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 def as_flags(settings):
@@ -27,7 +26,10 @@ class Service(subprocess.Popen):
         self.log, self.address = log, metrics
         with log.open("w") as file:
             super().__init__(
-                [*map(str, arguments), *(["--metrics", metrics] if metrics else [])], stdout=file, stderr=file
+                [*map(str, arguments), *(["--metrics", metrics] if metrics else [])],
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
             )
 
     @property

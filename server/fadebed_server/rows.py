@@ -63,6 +63,7 @@ def update_row(round_number: int, job: JobRecord, download_bytes: int) -> dict[s
         "gap": job.gap,
         "status": job.status,
         **{STAMPS[stage]: at_us / US for stage, at_us in job.stamps_us.items()},
+        "end_s": job.end_us / US,
         "samples": job.samples,
         "bytes": job.air_bytes,
         "download_bytes": download_bytes if job.stage > Stage.DOWNLOADING else 0,

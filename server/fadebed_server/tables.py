@@ -17,8 +17,8 @@ ROUNDS = [
 ]  # fmt: skip
 STAMPS = ["download_start_s", "train_start_s", "train_end_s", "upload_start_s", "upload_end_s"]
 UPDATES = [
-    "round", "client", "job", "device", "gap", "status", *STAMPS, "samples", "bytes", "download_bytes", "snr_db",
-    "airtime_s", "compute_j", "transmit_j",
+    "round", "client", "job", "device", "gap", "status", *STAMPS, "end_s", "samples", "bytes", "download_bytes",
+    "snr_db", "airtime_s", "compute_j", "transmit_j",
 ]  # fmt: skip
 EVENTS = ["time_s", "round", "kind", "client", "detail"]
 SLOTS = ["round", "time_s", "rb", "client", "bits"]

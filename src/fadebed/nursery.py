@@ -1,6 +1,6 @@
 """The parent of a local run's emulator and clients. The launcher starts it, and gives it a plan on stdin.
 
-It imports torch once and then forks, so that a client costs about 30 MB instead of 280. It never starts gRPC
+It imports torch once and then forks, so that the clients share most of their memory. It never starts gRPC
 or a thread itself, which would make forking unsafe.
 """
 

@@ -100,3 +100,10 @@ def test_a_short_soak(stack):
         assert json.loads(subprocess.check_output(["docker", "inspect", name]))[0]["State"]["Status"] == "running"
     finally:
         subprocess.run(["docker", "rm", "--force", name], check=True)
+
+
+def test_twenty_replicas_as_in_the_readme(stack):
+    stack.up(20, {"rounds": 3})
+    assert stack.finish()["clients"] == 20
+    assert stack.value("last_over_time(fadebed_rounds_total[1h])") == 3
+    assert stack.value("count(last_over_time(fadebed_client_jobs_total[1h]) > 0)") == 20

@@ -13,14 +13,8 @@ PERCENTILES = (5, 25, 50, 75, 95)
 
 
 def stage_edges_s(run: Run) -> np.ndarray:
-    """Five stamps for each of the run's jobs, between which lie its four stages. Those never reached are NaN,
-    except that a late job's last stage lasts until its round's end, and an unfinished one's until the run's."""
-    jobs = run.jobs
-    edges_s = jobs[STAMPS].to_numpy(dtype=float, copy=True)
-    ends_s = jobs["round"].map(run.rounds.groupby("round")["end_s"].last()).fillna(run.emulated_s).to_numpy(dtype=float)
-    cut = jobs["status"].isin(["late", "unfinished"]).to_numpy(dtype=bool)
-    edges_s[cut] = np.fmin(edges_s[cut], ends_s[cut, None])
-    return edges_s
+    """Five stamps for each of the run's jobs, between which lie its four stages. Those never reached take no time."""
+    return np.fmin(run.jobs[STAMPS].to_numpy(dtype=float), run.jobs[["end_s"]].to_numpy(dtype=float))
 
 
 def by_client(run: Run) -> pd.DataFrame:
