@@ -43,6 +43,7 @@ def test_a_file_as_people_type_it(tmp_path, text):
         ("rounds: 1,000", "could be 1000 or 1.000"),
         ("devices: {jitter: 0,5}", "not 0,5"),
         ("devices: {jitter: .nan}", "devices.jitter"),
+        ("", "holds no settings"),
         ("rounds: yes", "rounds"),
         ("seed: 1\nSeed: 2", "line 2: 'Seed' is given twice"),
         ("policy:\n\tname: wos", "not tabs"),

@@ -100,9 +100,9 @@ def _read(source: str | Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     raw = yaml_text.parse(yaml_text.without_title(text, Scenario.model_fields), str(path))
-    if not isinstance(raw, dict | None):
-        raise InputError(f"{path} should hold lines such as `rounds: 30`")
-    raw = _sections(raw or {})
+    if not isinstance(raw, dict):
+        raise InputError(f"{path} holds no settings. It should have lines such as `rounds: 30`")
+    raw = _sections(raw)
     _anchor_paths(raw, path.parent)
     return raw
 
