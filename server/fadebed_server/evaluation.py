@@ -12,6 +12,7 @@ from fadebed_common.limits import MAX_MODEL_BYTES
 from fadebed_common.plugins import blame
 from fadebed_common.scenario import Scenario
 from fadebed_common.scenario.base import spelling
+from fadebed_common.scenario.schema import direction
 from fadebed_common.tasks import Task
 from fadebed_server.tables import ROUNDS
 
@@ -57,8 +58,7 @@ class Evaluator:
     def reaches_target(self, metrics: dict[str, float]) -> bool:
         values = {spelling(name): value for name, value in metrics.items()}
         return any(
-            values[name] <= target if name.endswith(("loss", "error")) else values[name] >= target
-            for name, target in self._scenario.until.targets.items()
+            direction(name) * (values[name] - target) >= 0 for name, target in self._scenario.until.targets.items()
         )
 
     def _load(self, task: Task) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fadebed.cli.options import ClientsOption, JsonOption, OutOption, ScenarioArgument, SetOption
+from fadebed.cli.options import ClientsOption, JsonOption, OutOption, ScenarioArgument, SetOption, read_changes
 from fadebed_common.errors import FadebedError, InputError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def sweep(
     """
     from fadebed_common.scenario import load, parse_settings
 
-    changes = parse_settings(settings or []) | ({} if clients is None else {"clients": clients})
+    changes = read_changes(settings, clients)
     grid, goal = _grid(vary or []), parse_settings([target] if target else [])
     load(scenario, changes)  # a mistake is reported before the slow imports
 

@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,10 +24,16 @@ ResumeOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Continue
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 
 
-def read_scenario(source: str | None, settings: list[str] | None, clients: int | None = None) -> "Scenario":
-    from fadebed_common.scenario import load, parse_settings
+def read_changes(settings: list[str] | None, clients: int | None) -> dict[str, Any]:
+    from fadebed_common.scenario import parse_settings
 
-    return load(source or None, parse_settings(settings or []) | ({} if clients is None else {"clients": clients}))
+    return parse_settings(settings or []) | ({} if clients is None else {"clients": clients})
+
+
+def read_scenario(source: str | None, settings: list[str] | None, clients: int | None) -> "Scenario":
+    from fadebed_common.scenario import load
+
+    return load(source or None, read_changes(settings, clients))
 
 
 def scenario_or_resume(

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from fadebed.report import charts
 from fadebed.report.charts import COLOURS, STAGE_COLOURS
 from fadebed.report.comparison import SHARE_POINTS, Comparison, interval_of
-from fadebed.report.statistics import direction
+from fadebed_common.scenario.schema import direction
 
 MAX_SHOWN, MAX_LINEAR_GAP = 40, 20
 DASHES = ["-", "--", ":", "-."]

@@ -17,6 +17,7 @@ from fadebed.results import Run
 from fadebed_common.errors import InputError, suggest
 from fadebed_common.scenario import load
 from fadebed_common.scenario.base import spelling
+from fadebed_common.scenario.schema import direction
 
 CONFIDENCE = 0.95
 SHORTEST_S = 1e-6
@@ -58,11 +59,6 @@ class Target:
         values = metrics[self.metric].iloc[1:] if 0 in metrics.index else metrics[self.metric]
         met = direction(self.metric) * (values - self.value) >= 0
         return float(met.idxmax()) if met.any() else None
-
-
-def direction(metric: str) -> int:
-    """1 where more is better, else -1."""
-    return -1 if metric.endswith(("loss", "error")) else 1
 
 
 def main_metric(metrics: Collection[str]) -> str:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from fadebed.report.comparison import Comparison, interval_of
 from fadebed.report.page import show
-from fadebed.report.statistics import Interval, direction, main_metric
+from fadebed.report.statistics import Interval, main_metric
+from fadebed_common.scenario.schema import direction
 
 MAX_NAMED = 4
 

@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TextIO
 
+from fadebed.api import wiring
 from fadebed_common.errors import FadebedError
 from fadebed_common.scenario import load
 
@@ -35,14 +36,7 @@ def _listen(requests: TextIO, waiting: SimpleQueue[str]) -> None:
 
 def _run(scenario: dict[str, Any], folder: str, real: bool) -> dict[str, Any]:
     try:
-        if real:
-            from fadebed.launcher import run_into
-
-            run_into(load(scenario), Path(folder))
-        else:
-            from fadebed.simulation import simulate_into
-
-            simulate_into(load(scenario), Path(folder))
+        wiring("run" if real else "simulate")(load(scenario), Path(folder))
     except FadebedError as error:
         return {"error": str(error), "exit_code": error.exit_code}
     except Exception as error:

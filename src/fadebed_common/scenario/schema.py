@@ -20,6 +20,11 @@ def _defaults() -> Any:
     return Field(default={})
 
 
+def direction(metric: str) -> int:
+    """1 where more is better, else -1."""
+    return -1 if metric.endswith(("loss", "error")) else 1
+
+
 class Until(Section):
     """Stop at whichever comes first. Every other key is a metric of the task and its target, such as
     `accuracy: 0.82`. A metric whose name ends in `loss` or `error` must fall to it; any other must rise."""
